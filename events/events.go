@@ -56,6 +56,8 @@ type Tracking struct {
 	RequestedAt time.Time `json:"requestedAt,omitzero"`
 	// Set names the set that owns the address.
 	Set string `json:"set,omitempty"`
+	// AllowOnce names consequences that are not held for this request alone.
+	AllowOnce []string `json:"allowOnce,omitempty"`
 }
 
 // Target is the detail of a request that carries no document.
@@ -78,7 +80,9 @@ type Outcome struct {
 	Message    string          `json:"message,omitempty"`
 	Outputs    json.RawMessage `json:"outputs,omitempty"`
 	Drift      []Difference    `json:"drift,omitempty"`
-	// Field is the property that a rejection is about.
+	// Consequences, in ActionNeeded, are those that hold the change back.
+	Consequences []Consequence `json:"consequences,omitempty"`
+	// Field is the property whose value was refused.
 	Field string `json:"field,omitempty"`
 	// Retained is the remote id of an object that a delete left in place.
 	Retained string `json:"retained,omitempty"`

@@ -103,7 +103,7 @@ func readRequest(reader resource.Reader, body []byte, messageID string, sentAt t
 	if req.Verb != lifecycle.VerbApply {
 		return req, why
 	}
-	doc, err := reader.ReadJSON(envelope["detail"], "requestId", "requestedAt", "set")
+	doc, err := reader.ReadJSON(envelope["detail"], "requestId", "requestedAt", "set", "allowOnce")
 	if err != nil {
 		return req, &lifecycle.Rejection{Field: resource.ProblemsOf(err)[0].Field, Message: strings.ReplaceAll(err.Error(), "\n", "; ")}
 	}
@@ -132,7 +132,19 @@ func readTracking(req *lifecycle.Request, envelope, detail fields) *lifecycle.Re
 	if !at.IsZero() {
 		req.At = at
 	}
-	return cmp.Or(why, setWhy, atWhy)
+	return cmp.Or(why, setWhy, atWhy, readAllowOnce(req, detail))
+}
+
+func readAllowOnce(req *lifecycle.Request, detail fields) *lifecycle.Rejection {
+	var written []string
+	if raw := detail[fold("allowOnce")]; raw != nil && json.Unmarshal(raw, &written) != nil {
+		return refuse("allowOnce", "must be a list of the names of consequences")
+	}
+	var err error
+	if req.AllowOnce, err = resource.ParseAllow(written); err != nil {
+		return refuse("allowOnce", err.Error())
+	}
+	return nil
 }
 
 func readEnding(req *lifecycle.Request, detail fields) *lifecycle.Rejection {

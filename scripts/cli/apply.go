@@ -42,7 +42,7 @@ func (a *app) apply(ctx context.Context, o declaration, p patience) error {
 	} else if err != nil {
 		a.log.paragraph(yellow, "", err.Error())
 	}
-	tracking := events.Tracking{RequestID: newRequestID(), Set: o.set}
+	tracking := events.Tracking{RequestID: newRequestID(), Set: o.set, AllowOnce: o.allow}
 	results := s.requests(tracking, a.quietlyDrifted(ctx, s, o.set, p))
 	if err := a.follow(ctx, s.deployment, p, tracking.RequestID, results); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (a *app) apply(ctx context.Context, o declaration, p patience) error {
 	case codeOf(results) != exitOK:
 		a.listStrays(s.strays, "they are pruned only once every document is Ready")
 	default:
-		pruned, err := a.request(ctx, s.deployment, p, events.DeleteRequested, s.strays, o.set)
+		pruned, err := a.request(ctx, s.deployment, p, events.DeleteRequested, s.strays, tracking)
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (a *app) quietlyDrifted(ctx context.Context, s *declared, set string, p pat
 		r := s.stored[doc.Address()]
 		return !r.Live() || r.Status != lifecycle.Ready || !doc.Equal(r.Document)
 	})
-	plan, err := s.planDocuments(ctx, unchanged, lifecycle.SetOwner(set), foresight{})
+	plan, err := s.planDocuments(ctx, unchanged, foresight{})
 	drifted := map[resource.Address]bool{}
 	var doubts []string
 	for _, planned := range plan {

@@ -18,10 +18,12 @@ type declaration struct {
 	paths []string
 	set   string
 	prune bool
+	allow allowance
 }
 
 func (o *declaration) flags(cmd *cobra.Command) {
 	requireFiles(cmd, &o.paths)
+	o.allow.flag(cmd)
 	cmd.Flags().StringVar(&o.set, "set", "", "the `NAME` of the set that owns these documents; its members that are not among them are listed")
 	cmd.Flags().BoolVar(&o.prune, "prune", false, "delete the set's members that are not among the documents")
 }
@@ -29,6 +31,7 @@ func (o *declaration) flags(cmd *cobra.Command) {
 // declared is documents beside what a deployment already has.
 type declared struct {
 	*deployment
+	declaration
 	docs    []resource.Document // each after its dependencies
 	inFiles map[resource.Address]*resource.Document
 	// stored holds the records of the documents and of their dependencies.
@@ -50,7 +53,7 @@ func (a *app) declare(ctx context.Context, o declaration) (*declared, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &declared{inFiles: map[resource.Address]*resource.Document{}, outsiders: map[resource.Address][]resource.Address{}}
+	s := &declared{declaration: o, inFiles: map[resource.Address]*resource.Document{}, outsiders: map[resource.Address][]resource.Address{}}
 	if s.docs, err = resource.InOrder(docs); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/resource"
 )
 
 const anyNumber = 1 << 30
@@ -61,6 +64,22 @@ func requireFiles(cmd *cobra.Command, paths *[]string) {
 		}
 		return nil
 	}
+}
+
+// allowance is the value of --allow.
+type allowance []string
+
+func (a *allowance) String() string { return strings.Join(*a, ",") }
+func (a *allowance) Type() string   { return "names" }
+
+func (a *allowance) Set(text string) (err error) {
+	*a, err = resource.ParseAllow(append(*a, strings.Split(text, ",")...))
+	return err
+}
+
+func (a *allowance) flag(cmd *cobra.Command) {
+	cmd.Flags().Var(a, "allow", "do not hold a change for the consequence `NAME`, this once; may be repeated")
+	completeFlag(cmd, "allow", events.Consequences()...)
 }
 
 // patience is how long a command follows its requests.

@@ -15,9 +15,9 @@ import (
 )
 
 // request sends and follows one request that carries no document for each address.
-func (a *app) request(ctx context.Context, d *deployment, p patience, detailType string, addresses []resource.Address, set string) ([]*result, error) {
+func (a *app) request(ctx context.Context, d *deployment, p patience, detailType string, addresses []resource.Address, tracking events.Tracking) ([]*result, error) {
 	doneAs := map[string]lifecycle.Status{events.ReleaseRequested: statusReleased, events.PauseRequested: statusPaused, events.ResumeRequested: statusResumed}
-	tracking := events.Tracking{RequestID: newRequestID(), Set: set}
+	tracking.RequestID = newRequestID()
 	results := make([]*result, len(addresses))
 	for i, address := range addresses {
 		results[i] = requesting(address, targetRequest(detailType, address, tracking))
@@ -26,12 +26,12 @@ func (a *app) request(ctx context.Context, d *deployment, p patience, detailType
 	return results, a.follow(ctx, d, p, tracking.RequestID, results)
 }
 
-func (a *app) order(ctx context.Context, d *deployment, p patience, detailType string, args []string, set string) error {
+func (a *app) order(ctx context.Context, d *deployment, p patience, detailType string, args []string, tracking events.Tracking) error {
 	addresses, err := a.parseAddresses(args)
 	if err != nil {
 		return err
 	}
-	results, err := a.request(ctx, d, p, detailType, addresses, set)
+	results, err := a.request(ctx, d, p, detailType, addresses, tracking)
 	if err != nil {
 		return err
 	}
@@ -41,6 +41,7 @@ func (a *app) order(ctx context.Context, d *deployment, p patience, detailType s
 func (a *app) deleteCommand() *cobra.Command {
 	var paths []string
 	var set string
+	var allow allowance
 	var p patience
 	cmd := &cobra.Command{
 		Use:   "delete ADDRESS... | -f PATH",
@@ -62,10 +63,11 @@ says whether each remote object is destroyed or retained.`,
 					return err
 				}
 			}
-			return a.order(ctx, d, p, events.DeleteRequested, args, set)
+			return a.order(ctx, d, p, events.DeleteRequested, args, events.Tracking{Set: set, AllowOnce: allow})
 		}),
 	}
 	fileFlag(cmd, &paths)
+	allow.flag(cmd)
 	cmd.Flags().StringVar(&set, "set", "", "the `NAME` of the set that owns the resources")
 	p.flags(cmd)
 	return cmd
@@ -100,6 +102,7 @@ func (a *app) deletable(ctx context.Context, d *deployment, paths []string) (arg
 }
 
 func (a *app) retryCommand() *cobra.Command {
+	var allow allowance
 	var p patience
 	cmd := &cobra.Command{
 		Use:               "retry ADDRESS...",
@@ -108,9 +111,10 @@ func (a *app) retryCommand() *cobra.Command {
 		Args:              arguments(1, anyNumber),
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(func(ctx context.Context, d *deployment, args []string) error {
-			return a.order(ctx, d, p, events.RetryRequested, args, "")
+			return a.order(ctx, d, p, events.RetryRequested, args, events.Tracking{AllowOnce: allow})
 		}),
 	}
+	allow.flag(cmd)
 	p.flags(cmd)
 	return cmd
 }
@@ -155,7 +159,7 @@ func (a *app) release(ctx context.Context, d *deployment, p patience, args []str
 			return absent(addresses[i], r)
 		}
 	}
-	return a.order(ctx, d, p, events.ReleaseRequested, args, "")
+	return a.order(ctx, d, p, events.ReleaseRequested, args, events.Tracking{})
 }
 
 // releaseAll goes in two rounds. A delete that waits for its dependants would
@@ -177,7 +181,7 @@ func (a *app) releaseAll(ctx context.Context, d *deployment, p patience) error {
 				addresses = append(addresses, r.Address())
 			}
 		}
-		released, err := a.request(ctx, d, p, events.ReleaseRequested, addresses, "")
+		released, err := a.request(ctx, d, p, events.ReleaseRequested, addresses, events.Tracking{})
 		if err != nil {
 			return err
 		}
@@ -196,7 +200,7 @@ func (a *app) pauseCommands() []*cobra.Command {
 				if len(args) == 0 {
 					return a.pauseAll(ctx, d, detailType == events.PauseRequested)
 				}
-				return a.order(ctx, d, p, detailType, args, "")
+				return a.order(ctx, d, p, detailType, args, events.Tracking{})
 			}),
 		}
 		p.timeoutFlag(cmd)

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/events"
-	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
 )
@@ -39,11 +36,10 @@ func (a *app) plan(ctx context.Context, o declaration) error {
 	if err := s.checkDependenciesExist(); err != nil {
 		return err
 	}
-	owner := lifecycle.SetOwner(o.set)
 	ahead := foresightOf(s.docs)
 	var plan []lifecycle.Planned
 	for _, layer := range layersOf(s.docs) {
-		planned, err := s.planDocuments(ctx, layer, owner, ahead)
+		planned, err := s.planDocuments(ctx, layer, ahead)
 		if err != nil {
 			return err
 		}
@@ -57,7 +53,7 @@ func (a *app) plan(ctx context.Context, o declaration) error {
 		plan = append(plan, planned...)
 	}
 	if o.prune {
-		planned, err := s.planDeletes(ctx, s.strays, owner)
+		planned, err := s.planDeletes(ctx, s.strays)
 		if err != nil {
 			return err
 		}
@@ -79,25 +75,6 @@ func (a *app) plan(ctx context.Context, o declaration) error {
 		code = code.worse(entryOf(p, s).code)
 	}
 	return code.err()
-}
-
-// knownChanges compares a document with the stored one, apart from references.
-// Until those have values, its object cannot be looked at.
-func (a *app) knownChanges(s *declared, address resource.Address) []events.Difference {
-	kind, _ := a.kinds.Kind(address.Kind())
-	kind.Check = nil
-	known := func(doc resource.Document) map[string]any {
-		doc, _, err := resource.Resolve(kind, doc, func(resource.Reference) (json.RawMessage, bool) { return nil, false })
-		if err != nil {
-			return nil
-		}
-		return diff.Tree(doc.Spec)
-	}
-	var before map[string]any
-	if stored := s.stored[address]; stored.Live() {
-		before = known(stored.Document)
-	}
-	return diff.Report(diff.Compare(known(*s.inFiles[address]), before, nil))
 }
 
 // foresight carries outputs from the plan of one layer to those of the next.
@@ -140,10 +117,10 @@ func changes(p lifecycle.Planned) bool {
 	return p.Error == "" && p.Change != lifecycle.NoChange && p.Change != lifecycle.ChangeRefuse
 }
 
-func (d *deployment) planDocuments(ctx context.Context, docs []resource.Document, owner lifecycle.Owner, ahead foresight) ([]lifecycle.Planned, error) {
+func (s *declared) planDocuments(ctx context.Context, docs []resource.Document, ahead foresight) ([]lifecycle.Planned, error) {
 	size := func(doc resource.Document) int { return len(doc.Spec) }
-	return planBySystem(ctx, d, docs, resource.Document.Address, size, func(batch []resource.Document) lifecycle.PlanRequest {
-		request := lifecycle.PlanRequest{Documents: batch, Owner: owner, Inputs: lifecycle.Foreseen{}}
+	return planBySystem(ctx, s.deployment, docs, resource.Document.Address, size, func(batch []resource.Document) lifecycle.PlanRequest {
+		request := lifecycle.PlanRequest{Documents: batch, Owner: lifecycle.SetOwner(s.set), AllowOnce: s.allow, Inputs: lifecycle.Foreseen{}}
 		for _, doc := range batch {
 			request.Wanted = append(request.Wanted, ahead.wanted[doc.Address()]...)
 			for _, ref := range doc.References() {
@@ -156,10 +133,10 @@ func (d *deployment) planDocuments(ctx context.Context, docs []resource.Document
 	})
 }
 
-func (d *deployment) planDeletes(ctx context.Context, addresses []resource.Address, owner lifecycle.Owner) ([]lifecycle.Planned, error) {
+func (s *declared) planDeletes(ctx context.Context, addresses []resource.Address) ([]lifecycle.Planned, error) {
 	itself, size := func(a resource.Address) resource.Address { return a }, func(a resource.Address) int { return len(a) }
-	return planBySystem(ctx, d, addresses, itself, size, func(batch []resource.Address) lifecycle.PlanRequest {
-		return lifecycle.PlanRequest{Deletes: batch, Owner: owner}
+	return planBySystem(ctx, s.deployment, addresses, itself, size, func(batch []resource.Address) lifecycle.PlanRequest {
+		return lifecycle.PlanRequest{Deletes: batch, Owner: lifecycle.SetOwner(s.set), AllowOnce: s.allow}
 	})
 }
 

@@ -54,7 +54,7 @@ func (a *app) showPlan(plan []lifecycle.Planned, s *declared) {
 	tally := map[entry]int{}
 	for _, p := range plan {
 		e := entryOf(p, s)
-		if tally[e]++; e == unchanged && len(plan) > fewEnoughToList && len(p.Notes) == 0 {
+		if tally[e]++; e == unchanged && len(plan) > fewEnoughToList && len(p.Notes)+len(p.Consequences) == 0 {
 			continue
 		}
 		a.out.line(e.colour, "%s %s: %s", e.sign, p.Address, e.word)
@@ -66,7 +66,22 @@ func (a *app) showPlan(plan []lifecycle.Planned, s *declared) {
 			parts = append(parts, fmt.Sprintf("%d %s", tally[e], e.word))
 		}
 	}
-	a.out.line(bold, "Plan: %s.", strings.Join(parts, ", "))
+	a.out.line(bold, "Plan: %s%s.", strings.Join(parts, ", "), countConsequences(plan))
+}
+
+func countConsequences(plan []lifecycle.Planned) string {
+	all, held := 0, 0
+	for _, p := range plan {
+		for _, c := range p.Consequences {
+			if all++; c.Held {
+				held++
+			}
+		}
+	}
+	if all == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; %s, %d held", count(all, "consequence"), held)
 }
 
 func (a *app) showDetails(p lifecycle.Planned, e entry, s *declared) {
@@ -88,6 +103,13 @@ func (a *app) showDetails(p lifecycle.Planned, e entry, s *declared) {
 	if len(p.Unchecked) > 0 && e != unchanged && e != toCreate {
 		a.out.line(plain, "    unchecked, as the server hides them: %s", strings.Join(p.Unchecked, ", "))
 	}
+	for _, c := range p.Consequences {
+		if c.Held {
+			a.out.line(red, "    ! %s (held): %s", c.Name, c.Message)
+		} else {
+			a.out.line(yellow, "    ! %s: %s", c.Name, c.Message)
+		}
+	}
 	for _, note := range p.Notes {
 		a.out.line(plain, "    note: %s", note)
 	}
@@ -96,7 +118,7 @@ func (a *app) showDetails(p lifecycle.Planned, e entry, s *declared) {
 // policyChanges lists what changes outside the spec, which no remote system shows.
 func policyChanges(before, after resource.Document) []events.Difference {
 	policies := func(doc resource.Document) map[string]any {
-		return diff.Tree(resource.Document{OnDelete: doc.OnDelete, OnDrift: doc.OnDrift, DependsOn: doc.DependsOn})
+		return diff.Tree(resource.Document{OnDelete: doc.OnDelete, OnDrift: doc.OnDrift, DependsOn: doc.DependsOn, Allow: doc.Allow})
 	}
 	return diff.Report(diff.Compare(policies(after), policies(before), diff.Paths(policies(before))))
 }

@@ -81,7 +81,7 @@ func (s smoke) put(ctx context.Context, doc resource.Document) (*result, error) 
 }
 
 func (s smoke) remove(ctx context.Context, doc resource.Document) error {
-	results, err := s.request(ctx, s.d, smokePatience, events.DeleteRequested, []resource.Address{doc.Address()}, "")
+	results, err := s.request(ctx, s.d, smokePatience, events.DeleteRequested, []resource.Address{doc.Address()}, events.Tracking{})
 	return expect(results[0], err, lifecycle.Deleted, "")
 }
 
@@ -113,7 +113,7 @@ func (s smoke) lifeOfACluster(ctx context.Context) (err error) {
 	if err := expect(r, err, lifecycle.Ready, ""); err != nil {
 		return err
 	}
-	plan, err := s.d.planDocuments(ctx, []resource.Document{doc}, "", foresight{})
+	plan, err := (&declared{deployment: s.d}).planDocuments(ctx, []resource.Document{doc}, foresight{})
 	if err == nil && plan[0].Change != lifecycle.NoChange {
 		err = fmt.Errorf("the plan after apply is not empty: %s", lifecycle.JSON(plan[0]))
 	}

@@ -43,6 +43,7 @@ type Settings struct {
 	ExternalID        string   `json:"externalId,omitempty" doc:"AWS: the external id that the role demands."`
 	Region            string   `json:"region,omitempty" doc:"AWS: the region. Default: Muster's own."`
 	PrivateCAs        []string `json:"privateCaArns,omitempty" doc:"AWS: the private CAs that may sign an HSM cluster's CSR."`
+	GrantRoles        []string `json:"grantRoleArns,omitempty" doc:"AWS: the roles of other accounts that a document may give rights in a cluster; * matches any text."`
 	AWSRoots          string   `json:"awsRoots,omitempty" doc:"AWS: PEM roots for the AWS hardware certificate of an HSM."`
 	ManufacturerRoots string   `json:"manufacturerRoots,omitempty" doc:"AWS: PEM roots for the manufacturer's certificate of an HSM."`
 }

@@ -103,7 +103,11 @@ func (d *Desk) acceptApply(r *Record, req Request) error {
 	r.Owner = req.Owner
 	r.advanceTo(req.At)
 	r.ask(req.Asker)
-	if same && r.Status == Ready && !r.Busy() {
+	r.allow(req)
+	// An output that the same apply is changing may yet need what the request allows.
+	mayNeedRun := len(req.AllowOnce) > 0 && len(r.Document.References()) > 0
+	if same && r.Status == Ready && !r.Busy() && !mayNeedRun {
+		r.AllowOnce, r.Rollback = nil, false
 		d.answer(r, events.ResourceReady, r.outcome())
 		return nil
 	}
@@ -154,6 +158,13 @@ func (d *Desk) supersede(r *Record, by Request) {
 		d.answer(r, events.RequestRejected, events.Outcome{Kind: r.Document.Kind, Name: r.Document.Name, Generation: r.Generation, Field: why.Field, Message: why.Message})
 	}
 	r.Generation++
+	r.AllowOnce, r.Rollback = nil, false
+}
+
+// allow adds to what the requests that await one outcome allow.
+func (r *Record) allow(req Request) {
+	r.AllowOnce = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.AllowOnce, req.AllowOnce))))
+	r.Rollback = r.Rollback || req.Rollback
 }
 
 func (d *Desk) acceptRemoval(r *Record, req Request) error {
@@ -183,6 +194,7 @@ func (d *Desk) acceptRemoval(r *Record, req Request) error {
 	case req.Verb == VerbRelease:
 		d.bury(r, "released", r.Remote.mayExist())
 	default:
+		r.allow(req)
 		d.enqueue(r, "waiting for a run")
 	}
 	return nil
@@ -198,6 +210,7 @@ func (d *Desk) acceptOrder(r *Record, req Request) error {
 	case VerbRetry:
 		r.Repairs = nil
 		r.ask(req.Asker)
+		r.allow(req)
 	case VerbPause, VerbResume:
 		if req.At.Before(r.PausedAt) {
 			return &Rejection{Field: "requestedAt", Message: "superseded by a newer pause or resume"}

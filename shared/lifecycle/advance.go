@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
 )
@@ -19,11 +18,14 @@ const (
 
 func (o *round) carryOut(s *subject, decision Decision) {
 	r, desk := o.r, o.Desk
+	holding, held := desk.hold(s.Context, decision)
 	switch {
 	case s.KeepDrift && !r.Document.ReadOnly && !decision.Upkeep && len(driftIn(decision)) > 0:
 		r.Lease = nil
 		desk.report(r, decision, "")
 		desk.post(r, Message{WakeDependants: true})
+	case holding.Action == ActionPark:
+		desk.park(r, holding, held)
 	case decision.Action == ActionStep:
 		o.attempt(s, decision)
 	case decision.Action == ActionWait:
@@ -31,8 +33,6 @@ func (o *round) carryOut(s *subject, decision Decision) {
 	case decision.Action == actionYield:
 		r.Lease = nil
 		desk.enqueue(r, decision.Message)
-	case decision.Action == ActionPark:
-		desk.conclude(r, Waiting, events.ActionNeeded, decision.Message)
 	case decision.Action == ActionDone && r.Deleting:
 		desk.bury(r, cmp.Or(decision.Message, "deleted"), decision.Retained)
 	case decision.Action == ActionDone:

@@ -79,7 +79,13 @@ type Decision struct {
 	Diff []events.Difference
 	// Unchecked lists the fields that the server hides.
 	Unchecked []string
-	// Notes are shown in plans: a cost, a value not known yet.
+	// Consequences lists what follows from the whole change, not only from this
+	// step. A step is not taken while one of them is held.
+	Consequences []Consequence
+	// Field, with ActionPark, names a property whose value was refused. The
+	// resource waits for a better one, but a stack is answered FAILED.
+	Field string
+	// Notes are shown in plans: a value not known yet, say.
 	Notes []string
 	// Warning raises Action Needed, once for each text, on a Ready resource.
 	Warning string

@@ -95,7 +95,7 @@ func (d *Desk) enqueue(r *Record, message string) {
 		r.Queued.Nudges++
 		return
 	}
-	r.Status, r.Message, r.WaitingOn = Pending, message, nil
+	r.Status, r.Message, r.WaitingOn, r.Held = Pending, message, nil, nil
 	if r.Deleting {
 		r.Status = Deleting
 	}

@@ -158,7 +158,8 @@ func (w *sweep) apply(r *Record, f *finding, held string) {
 func (w *sweep) lookAgain(r *Record, f *finding) {
 	decision := f.decision
 	if r.Status == Waiting {
-		if decision.Action != ActionPark || w.Desk.tidy(decision.Message) != r.Message || outputsChange(r, f) {
+		decision, _ = w.Desk.hold(f.subject.Context, decision)
+		if decision.Action != ActionPark || w.Desk.tidy(decision.Message) != r.Message || len(r.Held) == 0 && outputsChange(r, f) {
 			w.Desk.enqueue(r, "looking again")
 		}
 		return

@@ -41,10 +41,19 @@ func (d *Desk) answer(r *Record, detailType string, outcome events.Outcome) {
 // conclude ends a run with a status and its event.
 func (d *Desk) conclude(r *Record, status Status, detailType, message string) {
 	r.Lease, r.WaitingOn, r.Passing, r.Refused = nil, nil, false, false
+	r.AllowOnce, r.Rollback = nil, false
 	r.Status, r.Message = status, d.tidy(message)
 	d.note(r, "outcome", strings.TrimSuffix(string(status)+": "+r.Message, ": "))
 	d.answer(r, detailType, r.outcome())
 	r.Outbox[len(r.Outbox)-1].WakeDependants = true
+}
+
+// park ends a run until a person has acted.
+func (d *Desk) park(r *Record, decision Decision, held []events.Consequence) {
+	r.Held = held
+	d.conclude(r, Waiting, events.ActionNeeded, decision.Message)
+	outcome := r.Outbox[len(r.Outbox)-1].Outcome
+	outcome.Consequences, outcome.Field = held, decision.Field
 }
 
 func (d *Desk) fail(r *Record, message string, passing bool) {
@@ -88,7 +97,7 @@ func (d *Desk) bury(r *Record, message string, retained bool) {
 
 // setDrift sends an event only when the findings change.
 func (d *Desk) setDrift(r *Record, found []events.Difference) {
-	found = fitDrift(d.tidyDiff(found, longestValue))
+	found = fitDrift(d.tidyDiff(r, found, longestValue))
 	if len(found) == 0 && len(r.Drift) == 0 || bytes.Equal(JSON(found), JSON(r.Drift)) {
 		return
 	}
@@ -108,20 +117,6 @@ func pathsOf(differences []events.Difference) string {
 		paths = append(paths, difference.Path)
 	}
 	return strings.Join(paths, ", ")
-}
-
-func (d *Desk) tidyDiff(differences []events.Difference, longest int) []events.Difference {
-	tidy := func(value json.RawMessage) json.RawMessage {
-		if text := shorten(d.Scrub(string(value)), longest); text != string(value) {
-			return JSON(text)
-		}
-		return value
-	}
-	differences = slices.Clone(differences)
-	for i, difference := range differences {
-		differences[i] = events.Difference{Path: difference.Path, Desired: tidy(difference.Desired), Actual: tidy(difference.Actual)}
-	}
-	return differences
 }
 
 func (d *Desk) setWarning(r *Record, warning string) {

@@ -19,6 +19,8 @@ type PlanRequest struct {
 	Documents []resource.Document `json:"documents,omitempty"`
 	Deletes   []resource.Address  `json:"deletes,omitempty"`
 	Owner     Owner               `json:"owner,omitempty"`
+	// AllowOnce names the consequences that the requests would allow.
+	AllowOnce []string `json:"allowOnce,omitempty"`
 	// Wanted lists the outputs of these documents that later ones refer to.
 	Wanted []resource.Reference `json:"wanted,omitempty"`
 	// Inputs is what earlier plans foresaw of the outputs that these documents use.
@@ -31,9 +33,10 @@ type Planned struct {
 	// Change is about the remote object, and is empty when Error is set.
 	Change Change `json:"change,omitempty"`
 	// Stored is true when Muster already has this very document, of this owner.
-	Stored  bool                `json:"stored"`
-	Message string              `json:"message,omitempty"`
-	Diff    []events.Difference `json:"diff,omitempty"`
+	Stored       bool                 `json:"stored"`
+	Message      string               `json:"message,omitempty"`
+	Diff         []events.Difference  `json:"diff,omitempty"`
+	Consequences []events.Consequence `json:"consequences,omitempty"`
 	// Unknown lists the fields whose values will be known only after apply.
 	Unknown   []string `json:"unknown,omitempty"`
 	Unchecked []string `json:"unchecked,omitempty"`
@@ -68,6 +71,7 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 		case refusal != nil:
 			planned.Change, planned.Message = ChangeRefuse, refusal.Error()
 		case r != nil:
+			r.AllowOnce, r.Rollback = req.AllowOnce, false
 			findings[planned.Address] = &finding{record: r}
 			toSurvey = append(toSurvey, findings[planned.Address])
 		}
@@ -173,7 +177,9 @@ func (n *Runner) describeFinding(ctx context.Context, f *finding, p *Planned) er
 		if err := n.checkClaims(ctx, f); err != nil {
 			return err
 		}
-		decision = f.decision
+		if decision = f.decision; decision.Action != ActionRefuse {
+			p.Consequences = n.Desk.weigh(f.subject.Context, decision)
+		}
 	}
 	p.Change, p.Message = changeOf(r, decision), n.Desk.tidy(decision.Message)
 	p.Diff, p.Unknown, p.Unchecked, p.Notes = decision.Diff, f.unknown, decision.Unchecked, append(p.Notes, decision.Notes...)
@@ -183,7 +189,7 @@ func (n *Runner) describeFinding(ctx context.Context, f *finding, p *Planned) er
 	if p.Change == Create && len(p.Diff) == 0 {
 		p.Diff = diff.Report(diff.Compare(diff.Tree(f.subject.Spec), nil, nil))
 	}
-	p.Diff = n.Desk.tidyDiff(p.Diff, 10*longestValue)
+	p.Diff = n.Desk.tidyDiff(r, p.Diff, 10*longestValue)
 	for _, name := range slices.Compact(f.missing) {
 		p.Notes = append(p.Notes, "the secret "+name+" does not exist yet")
 	}

@@ -155,8 +155,14 @@ func (o *round) takeStock(ctx context.Context, s *subject, decision Decision) (D
 			return *overruled, nil
 		}
 	}
+	switch _, held := o.Desk.hold(s.Context, decision); {
+	case len(held) > 0:
+		// What Next noted for its step must not be remembered as done.
+		if r.Remote.mayExist() {
+			setOutputs(r, s.ID, decision)
+		}
 	// A refusal must not adopt the object that it refuses.
-	if decision.Action != ActionRefuse || r.Remote.mayExist() {
+	case decision.Action != ActionRefuse || r.Remote.mayExist():
 		r.remember(s)
 		setOutputs(r, s.ID, decision)
 	}

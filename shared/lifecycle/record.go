@@ -39,6 +39,10 @@ type Record struct {
 	Paused      bool              `json:"paused,omitempty"`
 	// PausedAt orders pauses and resumes.
 	PausedAt time.Time `json:"pausedAt,omitzero"`
+	// AllowOnce names the consequences that the request under way allows.
+	AllowOnce []string `json:"allowOnce,omitempty"`
+	// Rollback is true until a stack's rollback has had its outcome.
+	Rollback bool `json:"rollback,omitempty"`
 	// Askers are the requests that have had no outcome yet.
 	Askers []Asker `json:"askers,omitempty"`
 	// Recent holds digests of the last requests, to tell a redelivery.
@@ -49,6 +53,8 @@ type Record struct {
 	// WaitingOn names the resources that a Waiting one waits for. It is empty
 	// when the wait is for a person.
 	WaitingOn []resource.Address `json:"waitingOn,omitempty"`
+	// Held lists the consequences that a Waiting resource's change is held for.
+	Held []events.Consequence `json:"held,omitempty"`
 	// ReadyGeneration is the last generation that was Ready.
 	ReadyGeneration int64 `json:"readyGeneration,omitempty"`
 	// Passing marks a failure that a sweep should try again.

@@ -33,6 +33,10 @@ type Request struct {
 	// Delivery is the same for each copy of one message, if the door can tell.
 	Delivery string
 	Asker
+	// AllowOnce names consequences that are not held until this request's outcome.
+	AllowOnce []string
+	// Rollback marks a stack's Update back to what stood before its last one.
+	Rollback bool
 	// OnDelete, if set, is the ending that a delete's sender counts on.
 	OnDelete resource.OnDelete
 	// Predecessor is the same owner's address before a rename. If the document

@@ -54,9 +54,13 @@ func (n *Runner) reach(ctx context.Context, kind, connectionName string) (Driver
 // subjectOf resolves a record's document with its stored inputs. It also gives
 // the paths whose values are not known, and the secrets that the spec names.
 func (n *Runner) subjectOf(r *Record, kind resource.Kind, c connection.Connection, purpose Purpose) (*subject, []string, []resource.Secret, error) {
-	if r.Deleting {
-		// What was accepted once must be deletable under any later rules.
+	if r.Deleting || r.Rollback || r.settled() || len(r.Document.References()) == 0 {
+		// What was accepted once must stay workable under any later rules. A document
+		// without references was checked at the door.
 		kind.Check = nil
+	}
+	if err := resource.CheckSealed(n.Desk.Kinds, r.Document); err != nil && !r.Deleting {
+		return nil, nil, nil, failure.Final(err)
 	}
 	doc, unknown, err := resource.Resolve(kind, r.Document, func(ref resource.Reference) (json.RawMessage, bool) {
 		value, ok := r.Inputs[ref.String()]
@@ -80,6 +84,7 @@ func (n *Runner) subjectOf(r *Record, kind resource.Kind, c connection.Connectio
 		Address: r.Address(), Connection: c, Purpose: purpose, Mark: r.Remote.Mark,
 		ID: r.Remote.ID, Import: adopt, Imported: adopt != "",
 		Deleting: r.Deleting, OnDelete: doc.OnDelete, Settled: r.settled(), KeepDrift: purpose != ForPlan && r.keepsDrift(),
+		Allow: doc.Allow, AllowOnce: r.AllowOnce, Generation: r.Generation, Rollback: r.Rollback,
 		Unconfirmed: unconfirmed, Now: n.Now(), vault: n.Secrets, versions: map[string]string{},
 	}}, unknown, resource.SecretsIn(kind, doc.Spec), nil
 }

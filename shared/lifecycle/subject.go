@@ -63,6 +63,15 @@ type Context struct {
 	Imported bool
 	Deleting bool
 	OnDelete resource.OnDelete
+	// Allow and AllowOnce name the consequences that the document, and the request
+	// under way, allow. See IsHeld.
+	Allow, AllowOnce []string
+	// Generation counts the documents that the address has had.
+	Generation int64
+	// Rollback is true while a stack goes back to the document that stood before
+	// its last Update. What that Update changed is to be restored, also where this
+	// document is silent. What cannot safely be restored goes in Decision.Warning.
+	Rollback bool
 	// Settled is true when this very document has been Ready before, so that a
 	// difference is drift and not a request.
 	Settled bool

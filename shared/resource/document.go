@@ -69,6 +69,10 @@ type Document struct {
 	DependsOn  []Address       `json:"dependsOn,omitempty"`
 	Import     string          `json:"import,omitempty"`
 	ReadOnly   bool            `json:"readOnly,omitempty"`
+	// Allow names the consequences that hold no change to this resource.
+	Allow []string `json:"allow,omitempty"`
+	// MovedFrom is the address that the resource had before a rename.
+	MovedFrom Address `json:"movedFrom,omitempty"`
 }
 
 // Address is the document's kind/name.

@@ -24,6 +24,8 @@ type Type struct {
 	Fields []Field  // of an Object
 	Elem   *Type    // of a Map or a List
 	Enum   []string // of a String; matched whatever the case
+	// Sealed marks a secret output that no document may refer to.
+	Sealed bool
 }
 
 // Field is one property of an Object.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/muster/muster/events"
 )
 
 // Reader checks and normalises documents. What it refuses, it reports as Problems.
@@ -31,11 +33,32 @@ type envelope struct {
 	DependsOn  []Address `json:"dependsOn" doc:"Addresses that must be Ready first."`
 	Import     string    `json:"import" doc:"The remote id of an existing object to adopt."`
 	ReadOnly   bool      `json:"readOnly" doc:"Makes a look-up: spec selects, and nothing is written."`
+	Allow      []string  `json:"allow" doc:"Consequences that hold no change to this resource."`
+	MovedFrom  Address   `json:"movedFrom" doc:"The resource's former address. Its object, members and history come along."`
 	Spec       any       `json:"spec" doc:"The kind's own properties."`
 }
 
 // Envelope describes the fields that all documents share.
-var Envelope = sync.OnceValue(TypeOf[envelope])
+var Envelope = sync.OnceValue(func() *Type {
+	t := TypeOf[envelope]()
+	allow, _ := t.Field("allow")
+	allow.Type.Elem.Enum = events.Consequences()
+	return t
+})
+
+// ParseAllow gives the canonical names of consequences, sorted and each once.
+func ParseAllow(written []string) ([]string, error) {
+	var names []string
+	for _, text := range written {
+		i := slices.IndexFunc(events.Consequences(), func(name string) bool { return fold(name) == fold(strings.TrimSpace(text)) })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown consequence %q%s", shown(text), Suggest(text, events.Consequences()))
+		}
+		names = append(names, events.Consequences()[i])
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
 
 // ReadJSON reads the one document of an event or of CloudFormation. Top-level
 // properties named in besides, such as requestId, are passed over.
@@ -98,7 +121,7 @@ func (r Reader) readEnvelope(w *walker, root *node, besides []string) (Document,
 			continue
 		case name == "spec":
 			child = &node{line: child.line, key: child.key}
-		case name == "dependson" && child.isScalar():
+		case (name == "dependson" || name == "allow") && child.isScalar():
 			child = &node{form: listForm, line: child.line, key: child.key, children: []*node{child}}
 		}
 		outer.children = append(outer.children, child)
@@ -135,11 +158,30 @@ func (r Reader) readEnvelope(w *walker, root *node, besides []string) (Document,
 		doc.DependsOn[i], err = r.ParseAddress(string(written))
 		refuse("dependsOn", err)
 	}
+	doc.Allow, err = ParseAllow(doc.Allow)
+	refuse("allow", err)
+	if doc.MovedFrom != "" && kind.Name != "" {
+		doc.MovedFrom, err = r.formerAddress(doc)
+		refuse("movedFrom", err)
+	}
 	slices.Sort(doc.DependsOn)
 	if doc.DependsOn = slices.Compact(doc.DependsOn); len(doc.DependsOn) == 0 {
 		doc.DependsOn = nil
 	}
 	return doc, kind
+}
+
+func (r Reader) formerAddress(doc Document) (Address, error) {
+	former, err := r.ParseAddress(string(doc.MovedFrom))
+	switch {
+	case err != nil:
+		return "", err
+	case former.Kind() != doc.Kind:
+		return "", fmt.Errorf("%s is of another kind; a move changes only the name", former)
+	case former == doc.Address():
+		return "", errors.New("is the document's own address; give the one that it had before")
+	}
+	return former, nil
 }
 
 // check applies the rules that need the whole normalised document.

@@ -149,6 +149,8 @@ func (r Reader) readReference(w *walker, t *Type, n *node, path string) any {
 	}
 	reference := Reference{address, name}
 	switch {
+	case output.Sealed:
+		return w.refuse(n, path, "%v", sealed(reference))
 	case t.Shape == SecretText && output.Shape != SecretText:
 		return w.refuse(n, path, "is a secret field, and %s is not a secret", reference)
 	case t.Shape != SecretText && output.holdsSecret():
@@ -157,4 +159,20 @@ func (r Reader) readReference(w *walker, t *Type, n *node, path string) any {
 		return w.refuse(n, path, "must be %s, and %s is %s", wanted(t), reference, wanted(output))
 	}
 	return reference
+}
+
+func sealed(reference Reference) error {
+	return fmt.Errorf("no document may refer to the %s, as it would leave Secrets Manager; let whoever needs it read that secret", reference)
+}
+
+// CheckSealed refuses a stored document that refers to a sealed output, as one
+// that an earlier release accepted may.
+func CheckSealed(kinds Kinds, doc Document) error {
+	for _, reference := range doc.References() {
+		kind, _ := kinds.Kind(reference.FromResource.Kind())
+		if _, output, err := findOutput(kind, reference.Output); err == nil && output.Sealed {
+			return sealed(reference)
+		}
+	}
+	return nil
 }

@@ -10,7 +10,8 @@ import (
 
 // TypeOf describes a Go type from its struct tags: json:"name", doc:"...",
 // enum:"a,b", required:"true", switch:"true" and, on an output that is a secret's
-// ARN, secret:"true". Each call returns a fresh Type, which the caller may amend.
+// ARN, secret:"true" or secret:"sealed".
+// Each call returns a fresh Type, which the caller may amend.
 func TypeOf[T any]() *Type { return typeOf(reflect.TypeFor[T](), "") }
 
 func typeOf(t reflect.Type, tag reflect.StructTag) *Type {
@@ -27,8 +28,8 @@ func typeOf(t reflect.Type, tag reflect.StructTag) *Type {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return typeOf(t.Elem(), tag)
-	case kind == reflect.String && tag.Get("secret") == "true":
-		return &Type{Shape: SecretText}
+	case kind == reflect.String && tag.Get("secret") != "":
+		return &Type{Shape: SecretText, Sealed: tag.Get("secret") == "sealed"}
 	case kind == reflect.String && tag.Get("enum") != "":
 		return &Type{Shape: String, Enum: strings.Split(tag.Get("enum"), ",")}
 	case kind == reflect.String:

@@ -1,0 +1,80 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+// Consequence is what a kind says follows from a change.
+type Consequence struct {
+	// Name is one of events.Consequences.
+	Name    string
+	Message string
+	// Holds stops the change unless the document or the request allows Name.
+	Holds bool
+	// Preexisting says that what would be lost was there before the Update that a
+	// stack is rolling back. Otherwise a rollback is never held.
+	Preexisting bool
+}
+
+// Holding is a consequence that stops a change until it is allowed.
+func Holding(name, format string, args ...any) Consequence {
+	return Consequence{Name: name, Message: fmt.Sprintf(format, args...), Holds: true}
+}
+
+// Showing is a consequence that a plan shows, and that stops nothing.
+func Showing(name, format string, args ...any) Consequence {
+	return Consequence{Name: name, Message: fmt.Sprintf(format, args...)}
+}
+
+// Causing adds consequences to a decision.
+func (d Decision) Causing(consequences ...Consequence) Decision {
+	d.Consequences = append(slices.Clip(d.Consequences), consequences...)
+	return d
+}
+
+// IsHeld reports whether a consequence stops the change.
+func (c *Context) IsHeld(consequence Consequence) bool {
+	allowed := slices.Contains(c.Allow, consequence.Name) || slices.Contains(c.AllowOnce, consequence.Name)
+	return consequence.Holds && !allowed && (!c.Rollback || consequence.Preexisting)
+}
+
+// MassDelete reports whether destroying so many of a whole's members is held.
+func MassDelete(destroyed, members int) bool { return destroyed > 5 && destroyed*5 > members }
+
+// weigh gives a decision's consequences as users see them.
+func (d *Desk) weigh(c *Context, decision Decision) []events.Consequence {
+	var weighed []events.Consequence
+	for _, consequence := range decision.Consequences {
+		weighed = append(weighed, events.Consequence{Name: consequence.Name, Held: c.IsHeld(consequence), Message: shorten(d.tidy(consequence.Message), longestConsequence)})
+	}
+	return weighed
+}
+
+const longestConsequence = 1200
+
+// hold turns a step that has a held consequence into a wait for a person, and
+// gives those consequences.
+func (d *Desk) hold(c *Context, decision Decision) (Decision, []events.Consequence) {
+	held := slices.DeleteFunc(d.weigh(c, decision), func(c events.Consequence) bool { return !c.Held })
+	if decision.Action != ActionStep || len(held) == 0 {
+		return decision, nil
+	}
+	decision.Action, decision.Message = ActionPark, heldMessage(c, held)
+	return decision, held
+}
+
+// heldMessage cuts the reasons short rather than the way to go on.
+func heldMessage(c *Context, held []events.Consequence) string {
+	var names, reasons []string
+	for _, consequence := range held {
+		names, reasons = append(names, consequence.Name), append(reasons, consequence.Message)
+	}
+	slices.Sort(names)
+	list := strings.Join(slices.Compact(names), ",")
+	way := fmt.Sprintf("add allow: [%s] to the document, or run: muster retry %s --allow %[1]s", list, c.Address)
+	return fmt.Sprintf("held for %s: %s. To go on, %s", list, shorten(strings.Join(reasons, "; "), longestMessage-2*len(way)), way)
+}
