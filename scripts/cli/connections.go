@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/shell"
 )
 
 func (a *app) connectionsCommand() *cobra.Command {
@@ -73,7 +74,7 @@ func (d *deployment) disconnect(ctx context.Context, key connection.Key) error {
 			return err
 		}
 		if r.Via == key {
-			return fmt.Errorf("%s still uses connection %s; delete or release what this lists: muster list --connection %[2]s", r.Address(), key)
+			return fmt.Errorf("%s still uses connection %s; delete or release what this lists: muster list --connection %s", r.Address(), key, shell.Quote(key))
 		}
 	}
 	vault, err := d.vault(ctx)

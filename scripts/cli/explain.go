@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/events/schema"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -131,7 +132,7 @@ func (a *app) showExplanation(topic string, e explanation, recursive bool) {
 	}
 	if folded {
 		fmt.Fprintln(a.out)
-		a.out.line(plain, "For what is inside an object: muster explain %s.PROPERTY, or add --recursive.", topic)
+		a.out.line(plain, "For what is inside an object: muster explain %s, or add --recursive.", shell.Quote(topic+".PROPERTY"))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 // view is one look at the records that a command follows.
@@ -98,7 +99,7 @@ func (v *view) obstacleOf(address resource.Address) obstacle {
 func (v *view) findObstacle(r *lifecycle.Record) obstacle {
 	switch held := r.Queued != nil && r.Lease == nil; {
 	case held && r.Paused:
-		return obstacle{exitWaiting, "paused; the request is kept for: muster resume " + string(r.Address())}
+		return obstacle{exitWaiting, "paused; the request is kept for: muster resume " + shell.Quote(r.Address())}
 	case held && v.allPaused:
 		return obstacle{exitWaiting, "all of Muster is paused; the request is kept for: muster resume"}
 	case r.Busy():

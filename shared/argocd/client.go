@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/secrets"
+	"github.com/muster/muster/shared/shell"
 )
 
 // sessions keeps login tokens from one invocation to the next, by server and
@@ -47,7 +48,7 @@ func (k cluster) openAPI(ctx context.Context, c connection.Connection) (*api, er
 		return nil, err
 	}
 	if credentials.Token == "" && (credentials.Username == "" || credentials.Password == "") {
-		return nil, failure.Finalf("connection %s has no token, nor a username and password; store a token with: muster connect argocd %s --token-file FILE", c.Key(), c.Name)
+		return nil, failure.Finalf("connection %s has no token, nor a username and password; store a token with: muster connect argocd %s --token-file FILE", c.Key(), shell.Quote(c.Name))
 	}
 	return &api{&client{k.services.HTTPClient(c), c, credentials, k.services.Secrets}, map[right]bool{}}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/shared/failure"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -28,7 +29,7 @@ var (
 // unanswered sorts a call that got no answer.
 func (c *client) unanswered(r request, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return failure.Finalf("%s: %w; give Argo CD's CA with: muster connect argocd %s --ca-file FILE", r.doing, err, c.via.Name)
+		return failure.Finalf("%s: %w; give Argo CD's CA with: muster connect argocd %s --ca-file FILE", r.doing, err, shell.Quote(c.via.Name))
 	}
 	err = fmt.Errorf("%s: Argo CD did not answer: %w", r.doing, err)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" || r.needs == "" {
@@ -57,7 +58,7 @@ func (c *client) refused(r request, resp *http.Response) error {
 	case has("rest config"):
 		return failure.Finalf("%s: Argo CD cannot use spec.config: %s", r.doing, says)
 	case status == http.StatusUnauthorized:
-		return failure.Finalf("%s: %w (%s); store valid ones with: muster connect argocd %s --token-file FILE", r.doing, errNotLoggedIn, says, c.via.Name)
+		return failure.Finalf("%s: %w (%s); store valid ones with: muster connect argocd %s --token-file FILE", r.doing, errNotLoggedIn, says, shell.Quote(c.via.Name))
 	case status == http.StatusForbidden && r.needs != "" && says != "":
 		return failure.Finalf("%s: %w: the account of connection %s may not %s this cluster, or not in this project; add to Argo CD's policy.csv: %s",
 			r.doing, errDenied, c.via.Key(), r.needs, right{"clusters", r.needs, "*"})

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/secrets"
+	"github.com/muster/muster/shared/shell"
 )
 
 // hub is the registry of cluster Secrets in the cluster that Argo CD runs in.
@@ -49,7 +50,7 @@ func (k cluster) reachHub(ctx context.Context, c connection.Connection) (*kube.C
 		return nil, err
 	}
 	if credentials.Kubeconfig == "" {
-		return nil, failure.Finalf("give it hub.eksCluster or a kubeconfig, with: muster connect argocd %s -f FILE", c.Name)
+		return nil, failure.Finalf("give it hub.eksCluster or a kubeconfig, with: muster connect argocd %s -f FILE", shell.Quote(c.Name))
 	}
 	return k.reach.OpenKubeconfig(credentials.Kubeconfig)
 }

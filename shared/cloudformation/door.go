@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 // Door takes CloudFormation's requests and answers them.
@@ -147,7 +148,7 @@ func (d Door) submit(ctx context.Context, req lifecycle.Request) error {
 // is failed at once, as it cannot wait longer than an hour.
 func (d Door) pauseOf(ctx context.Context, r *lifecycle.Record) (string, error) {
 	if r.Live() && r.Paused {
-		return fmt.Sprintf("%[1]s is paused; run muster resume %[1]s, then try again", r.Address()), nil
+		return fmt.Sprintf("%s is paused; run muster resume %s, then try again", r.Address(), shell.Quote(r.Address())), nil
 	}
 	if paused, err := d.Records.Paused(ctx); err != nil || !paused {
 		return "", err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 // move is what happens to one registration.
@@ -69,7 +70,7 @@ func compare(s *subject, view seen, reader resource.Reader) *comparison {
 		c.recruit(t)
 	}
 	if c.failed > 0 {
-		c.problem("Once the cause is gone, muster retry %s tries every failed registration again", s.Address)
+		c.problem("Once the cause is gone, muster retry %s tries every failed registration again", shell.Quote(s.Address))
 	}
 	return c
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -81,7 +82,7 @@ func (c *comparison) capRemovals() {
 	})
 	if len(held) > 0 {
 		c.problems = slices.Insert(c.problems, 0, fmt.Sprintf("%s must wait to leave, as one sweep removes at most %d (spec.maxRemovals); to stop that, run: muster pause %s",
-			count(len(held), "cluster"), c.Spec.maxRemovals(), c.Address))
+			count(len(held), "cluster"), c.Spec.maxRemovals(), shell.Quote(c.Address)))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/shell"
 )
 
 // Consequence is what a kind says follows from a change.
@@ -75,6 +76,6 @@ func heldMessage(c *Context, held []events.Consequence) string {
 	}
 	slices.Sort(names)
 	list := strings.Join(slices.Compact(names), ",")
-	way := fmt.Sprintf("add allow: [%s] to the document, or run: muster retry %s --allow %[1]s", list, c.Address)
+	way := fmt.Sprintf("add allow: [%s] to the document, or run: muster retry %s --allow %[1]s", list, shell.Quote(c.Address))
 	return fmt.Sprintf("held for %s: %s. To go on, %s", list, shorten(strings.Join(reasons, "; "), longestMessage-2*len(way)), way)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -105,7 +106,7 @@ func (d *Desk) enqueue(r *Record, message string) {
 }
 
 func pausedMessage(address resource.Address) string {
-	return "paused; go on with: muster resume " + string(address)
+	return "paused; go on with: muster resume " + shell.Quote(address)
 }
 
 func (d *Desk) note(r *Record, what, message string) {

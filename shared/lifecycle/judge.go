@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -187,7 +188,7 @@ func (w *sweep) compare(r *Record, f *finding, held string, mayRun bool) {
 	}
 	repair := f.wantsRepair()
 	if repair && held == "" && !w.mayRepair(r) {
-		held = "repairs are backing off, as another tool keeps undoing them; stop that tool or set onDrift: ignore, or repair now with: muster retry " + string(r.Address())
+		held = "repairs are backing off, as another tool keeps undoing them; stop that tool or set onDrift: ignore, or repair now with: muster retry " + shell.Quote(r.Address())
 		decision.Warning = held
 	}
 	w.Desk.report(r, decision, held)

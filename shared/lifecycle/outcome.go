@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 const longestValue = 1000
@@ -81,7 +82,7 @@ func (d *Desk) bury(r *Record, message string, retained bool) {
 		outcome.Retained = r.Remote.ID
 		command := "muster import " + r.Document.Kind
 		if r.Document.Connection != resource.DefaultConnection {
-			command += " --connection " + r.Document.Connection
+			command += " --connection " + shell.Quote(r.Document.Connection)
 		}
 		message = fmt.Sprintf("%s; a document with import: %q takes the retained object up again (see %s)", strings.TrimSuffix(message, "."), r.Remote.ID, command)
 	}
@@ -172,7 +173,7 @@ func (d *Desk) report(r *Record, decision Decision, why string) {
 	case len(found) > 0 && decision.Action != ActionStep && decision.Message != "":
 		r.Status, r.Message = Drifted, d.tidy(decision.Message)
 	case slices.ContainsFunc(found, diff.IsMissing):
-		r.Status, r.Message = Drifted, "the remote object is missing; to make it again: muster retry "+string(r.Address())
+		r.Status, r.Message = Drifted, "the remote object is missing; to make it again: muster retry "+shell.Quote(r.Address())
 	case len(found) > 0 && len(decision.Diff) == 0:
 		r.Status, r.Message = Drifted, d.tidy("not as declared; a repair would begin with: "+decision.Message)
 	case len(found) > 0:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 // Owner is who may change an address. Empty is nobody in particular.
@@ -43,7 +44,7 @@ func checkOwner(r *Record, verb Verb, owner Owner) error {
 	}
 	remedy := "change it there, or pick another name"
 	if set, ok := r.Owner.Set(); ok {
-		remedy = "pass --set " + set
+		remedy = "pass --set " + shell.Quote(set)
 	} else if r.Owner == "" {
 		return &Rejection{Message: fmt.Sprintf("%s exists already and was not made by %s; pick another name, or release and import it", r.Address(), owner)}
 	}

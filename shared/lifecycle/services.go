@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/secrets"
+	"github.com/muster/muster/shared/shell"
 )
 
 // Deployment is what a function is told about the stack it belongs to.
@@ -54,7 +55,7 @@ func findConnection(ctx context.Context, store Store, key connection.Key) (conne
 	c, found, err := store.Connection(ctx, key)
 	if err == nil && !found {
 		system, name := key.Parts()
-		err = failure.Finalf("there is no %s connection named %q; an administrator adds it with: muster connect %s %s", system, name, system, name)
+		err = failure.Finalf("there is no %s connection named %q; an administrator adds it with: %s", system, name, shell.Command("muster", "connect", system, name))
 	}
 	return c, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/rancher/property"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -66,7 +67,7 @@ func refuse(s *subject, reason string) lifecycle.Decision {
 	case s.Deleting && s.OnDelete == resource.Retain:
 		return lifecycle.Retain("any object is retained, as onDelete says")
 	case s.Deleting:
-		reason += "; to forget the resource instead, run muster release " + string(s.Address)
+		reason += "; to forget the resource instead, run muster release " + shell.Quote(s.Address)
 	}
 	return lifecycle.Refuse("%s", reason)
 }
@@ -80,8 +81,8 @@ func (e engine) notOurs(s *subject, seen sighting) string {
 }
 
 func (e engine) inTheWay(name string, at place) string {
-	return fmt.Sprintf("%s %q already exists, and this resource did not make it; to take it over, add import: %s to the document (muster import %s %[3]s prints one)",
-		e.kind(), name, at.importID(), e.kind())
+	return fmt.Sprintf("%s %q already exists, and this resource did not make it; to take it over, add import: %s to the document (%s prints one)",
+		e.kind(), name, at.importID(), shell.Command("muster", "import", e.kind(), at.importID()))
 }
 
 // claim stands for a name that Rancher gives out only once.

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/rancher/property"
+	"github.com/muster/muster/shared/shell"
 )
 
 // Current servers do not show a release's values. The chart's annotations do show, and an upgrade
@@ -136,7 +137,7 @@ func (k releases) observe(ctx context.Context, v *view, s *subject) (seen releas
 	case state.Is("error") && s.Memory.Request == requestOf(s):
 		// The log is not quoted: Helm prints values in it, and this step cannot know the secret ones.
 		seen.refusal = fmt.Sprintf("Helm failed (%s); read the log of the operation %s in Rancher's Recent Operations, then change the document or run muster retry %s",
-			state.Text("message"), at, s.Address)
+			state.Text("message"), at, shell.Quote(s.Address))
 	case state.Is("transitioning") && !state.Is("error"):
 		seen.underway = "waiting for Helm: " + at.String()
 	}

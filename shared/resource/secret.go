@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/shared/shell"
 )
 
 // InputPrefix starts the name of every secret that documents may read.
@@ -21,9 +23,9 @@ func CheckSecretName(name string) error {
 
 // SetCommand is the command that stores the secret's value.
 func (s Secret) SetCommand() string {
-	command := "muster secret set " + s.FromSecret
+	command := "muster secret set " + shell.Quote(s.FromSecret)
 	if s.Key != "" {
-		command += " --key " + s.Key
+		command += " --key " + shell.Quote(s.Key)
 	}
 	return command
 }

@@ -7,4 +7,4 @@ import "al.essio.dev/pkg/shellescape"
 func Command(words ...string) string { return shellescape.QuoteCommand(words) }
 
 // Quote is Command for one word.
-func Quote(word string) string { return shellescape.Quote(word) }
+func Quote[Word ~string](word Word) string { return shellescape.Quote(string(word)) }
