@@ -44,8 +44,11 @@ func (b bus) Publish(ctx context.Context, outcomes []lifecycle.Receipt) error {
 			if entry.ErrorCode != nil {
 				return fmt.Errorf("send %s: %s: %s", batch[i].Type, *entry.ErrorCode, aws.ToString(entry.ErrorMessage))
 			}
-			if batch[i].Type == events.ResourceFailed {
+			switch batch[i].Type {
+			case events.ResourceFailed:
 				telemetry.Count(b.log, b.name, telemetry.ResourcesFailed, 1)
+			case events.ActionNeeded:
+				telemetry.Count(b.log, b.name, telemetry.ActionsNeeded, 1)
 			}
 		}
 	}

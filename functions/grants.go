@@ -37,7 +37,8 @@ func ReadInputs() Grant { return documentSecrets("GetSecretValue") }
 
 func documentSecrets(action string) Grant {
 	grant := Secrets("inputs/", action)
-	grant.Resources = append(grant.Resources, secretsARN("outputs/"))
+	// CloudHSM's outputs are left out: an admin password is for no document.
+	grant.Resources = append(grant.Resources, secretsARN("outputs/rancher/"))
 	return grant
 }
 
@@ -46,14 +47,14 @@ func ReadCredentials(system string) Grant {
 	return Secrets("connections/"+system+"/", "GetSecretValue")
 }
 
-// AnyRoleARN is what connections may name, unless the deployment lists their roles.
-const AnyRoleARN = "arn:${Partition}:iam::*:role/*"
+// ConnectionRoleARN is what connections may name, unless the deployment lists their roles.
+const ConnectionRoleARN = "arn:${Partition}:iam::*:role/${Prefix}*"
 
 // AssumeRoles allows Services.AWSFor.
 func AssumeRoles() Grant {
 	return Grant{
 		Actions:    []string{"sts:AssumeRole"},
-		Resources:  []string{AnyRoleARN},
+		Resources:  []string{ConnectionRoleARN},
 		Conditions: map[string]map[string][]string{"Null": {"sts:ExternalId": {"false"}}},
 		Wide:       "Administrators add connections at run time; each role's trust policy and external id decide.",
 	}

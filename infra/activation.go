@@ -13,7 +13,15 @@ import (
 	"github.com/muster/muster/shared/cloudhsm"
 )
 
-const cloudHSMCLIPackage = "https://s3.amazonaws.com/cloudhsmv2-software/CloudHsmClient/Amzn2023/cloudhsm-cli-latest.amzn2023.x86_64.rpm"
+// The tool is given admin passwords, so it is one build, with the checksum that
+// the CloudHSM User Guide lists for it.
+const (
+	cloudHSMCLIPackage = "https://s3.amazonaws.com/cloudhsmv2-software/CloudHsmClient/Amzn2023/cloudhsm-cli-5.18.1-1.amzn2023.x86_64.rpm"
+	cloudHSMCLISHA256  = "a04d197e87dea998cee2523d01d21db1b5244abb23344ac24ce6b86758bce34a"
+
+	installCloudHSMCLI = "rpm=/root/cloudhsm-cli.rpm; for attempt in $(seq 20); do curl -fsS -o $rpm " + cloudHSMCLIPackage +
+		` && echo "` + cloudHSMCLISHA256 + `  $rpm" | sha256sum -c && dnf install -y $rpm && break; sleep 15; done`
+)
 
 // ActivationInstanceProps place an instance that activates HSM clusters.
 type ActivationInstanceProps struct {
@@ -32,7 +40,7 @@ type ActivationInstanceProps struct {
 }
 
 // ActivationInstance is a host with cloudhsm-cli, tagged for one deployment. It
-// can read the admin passwords of its own account's clusters.
+// can read a cluster's admin password only while it activates that cluster.
 type ActivationInstance struct {
 	Instance awsec2.Instance
 	// InstanceID is for a cluster's spec.activation.instanceId.
@@ -64,7 +72,7 @@ func NewActivationInstance(scope constructs.Construct, id string, props Activati
 		}},
 	})
 	// At first boot the package lock can be held, and a new NAT gateway not yet routing.
-	instance.AddUserData(new("for attempt in $(seq 20); do dnf install -y " + cloudHSMCLIPackage + " && break; sleep 15; done"))
+	instance.AddUserData(new(installCloudHSMCLI))
 	awscdk.Tags_Of(instance.Instance()).Add(new(cloudhsm.ActivationTag), &prefix, nil)
 	const disposable = "The instance holds no data and serves no traffic; it runs one command for each new cluster."
 	instance.Instance().AddMetadata(new("cdk_nag"), map[string]any{"rules_to_suppress": []map[string]string{
@@ -74,7 +82,8 @@ func NewActivationInstance(scope constructs.Construct, id string, props Activati
 	account := *awscdk.Aws_ACCOUNT_ID()
 	statements := joinClusterGroups(*instance.InstanceId(), *props.Vpc.VpcArn())
 	if home == "" {
-		statements = append(statements, readAdminPasswords(prefix, account, props.EncryptionKey)...)
+		taggedForIt := map[string]any{"StringEquals": map[string]string{passwordReader: *instance.InstanceId()}}
+		statements = append(statements, readAdminPasswords(prefix, account, taggedForIt, props.EncryptionKey)...)
 	} else {
 		statements = append(statements, allow("sts:AssumeRole", arnOf("iam::"+home+":role/"+cloudhsm.ReaderRoleName(prefix, account))))
 	}
@@ -95,8 +104,8 @@ type ActivationReaderProps struct {
 }
 
 // NewActivationReader declares, in the deployment's own account, the role through
-// which a member account's instances read that account's admin passwords and no
-// others. It panics on settings that cannot work.
+// which each of a member account's instances reads the admin password of the
+// cluster that it is activating. It panics on settings that cannot work.
 func NewActivationReader(scope constructs.Construct, id string, props ActivationReaderProps) awsiam.IRole {
 	prefix := cmp.Or(props.Prefix, DefaultPrefix)
 	if !matches(validPrefix, prefix) || !matches(validAccount, props.MemberAccount) || len(props.InstanceRoleARNs) == 0 {
@@ -108,9 +117,12 @@ func NewActivationReader(scope constructs.Construct, id string, props Activation
 		RoleName: new(cloudhsm.ReaderRoleName(prefix, props.MemberAccount)),
 		AssumedBy: awsiam.NewAccountPrincipal(props.MemberAccount).WithConditions(&map[string]any{
 			"ArnEquals": map[string]any{"aws:PrincipalArn": props.InstanceRoleARNs},
+			// An instance's user id ends in its instance id, so it cannot pass for another.
+			"StringLike": map[string]string{"aws:userid": "*:${sts:RoleSessionName}"},
 		}),
 	})
-	attachPolicy(construct, role, readAdminPasswords(prefix, props.MemberAccount, props.EncryptionKey), "Each cluster's secret is made at run time, under its account's name.")
+	taggedForSession := map[string]any{"StringLike": map[string]string{"aws:userid": "*:${" + passwordReader + "}"}}
+	attachPolicy(construct, role, readAdminPasswords(prefix, props.MemberAccount, taggedForSession, props.EncryptionKey), "Each cluster's secret is made at run time, under its account's name.")
 	return role
 }
 
@@ -123,9 +135,13 @@ func joinClusterGroups(instanceID, vpcARN string) []statement {
 	return []statement{allow("ec2:DescribeInstances", "*"), allow("ec2:ModifyInstanceAttribute", arnOf(ec2+":instance/"+instanceID)), groups}
 }
 
-func readAdminPasswords(prefix, clustersAccount string, key awskms.IKey) []statement {
+// passwordReader is the condition key for the instance that may read a password.
+const passwordReader = "aws:ResourceTag/" + cloudhsm.ReaderTag
+
+func readAdminPasswords(prefix, clustersAccount string, condition map[string]any, key awskms.IKey) []statement {
 	secrets := "secretsmanager:*:" + *awscdk.Aws_ACCOUNT_ID() + ":secret:" + cloudhsm.PasswordsOf(prefix, clustersAccount)
 	statements := []statement{allow("secretsmanager:GetSecretValue", arnOf(secrets))}
+	statements[0]["Condition"] = condition
 	if key != nil {
 		decrypt := allow("kms:Decrypt", *key.KeyArn())
 		decrypt["Condition"] = map[string]any{"StringLike": map[string]string{"kms:ViaService": "secretsmanager.*.amazonaws.com"}}

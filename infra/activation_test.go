@@ -19,11 +19,12 @@ func mustHold(t *testing.T, what, text string, parts ...string) {
 	}
 }
 
-func TestAnActivationInstanceIsTaggedAndReadsOnlyAdminPasswords(t *testing.T) {
+func TestAnActivationInstanceIsTaggedAndReadsOnlyThePasswordTaggedForIt(t *testing.T) {
 	mustHold(t, "the instance", flat(resourcesOf(t, embedded, "AWS::EC2::Instance")),
-		`{"Key":"muster.dev/activation","Value":"embedded"}`, "cloudhsm-cli-latest", `"HttpTokens":"required"`)
+		`{"Key":"muster.dev/activation","Value":"embedded"}`, "cloudhsm-cli-5.", "sha256sum -c", `"HttpTokens":"required"`)
 	mustHold(t, "its policy", flat(resourcesOf(t, embedded, "AWS::IAM::Policy")),
-		`:secret:embedded/outputs/cloudhsm/",{"Ref":"AWS::AccountId"},"/*/admin-password-??????"`, "kms:Decrypt")
+		`:secret:embedded/outputs/cloudhsm/",{"Ref":"AWS::AccountId"},"/*/admin-password-??????"`, "kms:Decrypt",
+		`"StringEquals":{"aws:ResourceTag/muster.dev/reader":{"Ref":`)
 }
 
 func TestAMembersInstanceReadsThroughARoleThatSeesOnlyItsAccount(t *testing.T) {
@@ -43,5 +44,6 @@ func TestAMembersInstanceReadsThroughARoleThatSeesOnlyItsAccount(t *testing.T) {
 	}
 	mustHold(t, "the reader", flat(built.GetStackByName(atHome.StackName()).Template()),
 		`"RoleName":"muster-activation-444455556666"`, `"aws:PrincipalArn":["`+instanceRole+`"]`,
-		":secret:muster/outputs/cloudhsm/444455556666/*/admin-password-??????")
+		":secret:muster/outputs/cloudhsm/444455556666/*/admin-password-??????",
+		`"aws:userid":"*:${sts:RoleSessionName}"`, `"aws:userid":"*:${aws:ResourceTag/muster.dev/reader}"`)
 }

@@ -174,11 +174,12 @@ func TestSettingsReachTheirResources(t *testing.T) {
 	}
 }
 
-func TestListedConnectionRolesAreTheOnlyOnes(t *testing.T) {
-	const anyRole = `:iam::*:role/*"`
-	for stack, want := range map[string]bool{defaults: true, configured: false} {
-		if got := strings.Contains(flat(resourcesOf(t, stack, "AWS::IAM::Role")), anyRole); got != want {
-			t.Errorf("%s may assume any role: %t, want %t", stack, got, want)
+func TestFunctionsAssumeOnlyTheListedRolesOrThoseOfThePrefix(t *testing.T) {
+	anyAccount := regexp.MustCompile(`:iam::\*:role/([^"]*)`)
+	for stack, want := range map[string]string{defaults: "muster*", configured: "staging-member-*"} {
+		found := anyAccount.FindAllStringSubmatch(flat(resourcesOf(t, stack, "AWS::IAM::Role")), -1)
+		if len(found) == 0 || slices.ContainsFunc(found, func(match []string) bool { return match[1] != want }) {
+			t.Errorf("%s may assume %v, want only %s", stack, found, want)
 		}
 	}
 }
@@ -263,7 +264,7 @@ func TestAlarmsReachTheTopic(t *testing.T) {
 			t.Errorf("%s notifies %v", id, alarm.Properties["AlarmActions"])
 		}
 	}
-	for name, want := range map[string]bool{"failed": false, "drift": false, "dead-letters": false, "sweep-missed": true, "janitor-failing": true} {
+	for name, want := range map[string]bool{"failed": false, "action-needed": false, "drift": false, "dead-letters": false, "sweep-missed": true, "janitor-failing": true} {
 		if got, found := silenceIsAnAlarm["staging-"+name]; !found || got != want {
 			t.Errorf("alarm %s: found = %t, fires on silence = %t", name, found, got)
 		}

@@ -37,6 +37,10 @@ func (p *ControlPlane) alarms() []alarm {
 			metric: p.metric(telemetry.ResourcesFailed, "Sum", alarmPeriod), breaches: 1, periods: 1,
 		},
 		{
+			name: "action-needed", meaning: "Muster waits for a person, or warns of something. Start with: muster list --status Waiting",
+			metric: p.metric(telemetry.ActionsNeeded, "Sum", alarmPeriod), breaches: 1, periods: 1,
+		},
+		{
 			name: "drift", meaning: "A resource differs from its document. Find it with: muster list --status Drifted",
 			// Two intervals hold a sweep's report however its start wanders.
 			metric: p.metric(telemetry.ResourcesDrifted, "Maximum", sweep), breaches: 1, periods: 2,
@@ -132,7 +136,7 @@ func (p *ControlPlane) addDashboard(alarms []interfacesawscloudwatch.IAlarmRef) 
 		Widgets: &[]*[]cloudwatch.IWidget{
 			{cloudwatch.NewAlarmStatusWidget(&cloudwatch.AlarmStatusWidgetProps{Title: new("Alarms"), Alarms: &alarms, Width: new(24.0)})},
 			{
-				graph("Failures", p.metric(telemetry.ResourcesFailed, "Sum", alarmPeriod)),
+				graph("Failures and actions needed", p.metric(telemetry.ResourcesFailed, "Sum", alarmPeriod), p.metric(telemetry.ActionsNeeded, "Sum", alarmPeriod)),
 				graph("Drifted and unchecked", p.metric(telemetry.ResourcesDrifted, "Maximum", sweep), p.metric(telemetry.ResourcesUnknown, "Maximum", sweep)),
 				graph("Sweeps", p.metric(telemetry.SweepsCompleted, "Sum", sweep)),
 			},

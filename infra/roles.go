@@ -42,7 +42,7 @@ type statement = map[string]any
 func (p *ControlPlane) policy(grants []functions.Grant, more ...statement) map[string]any {
 	var statements []statement
 	for _, grant := range grants {
-		if slices.Contains(grant.Resources, functions.AnyRoleARN) && len(p.props.ConnectionRoleARNs) > 0 {
+		if slices.Contains(grant.Resources, functions.ConnectionRoleARN) && len(p.props.ConnectionRoleARNs) > 0 {
 			grant.Resources = p.props.ConnectionRoleARNs
 		}
 		allow := p.statement("Allow", grant)

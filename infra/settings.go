@@ -36,7 +36,7 @@ type ControlPlaneProps struct {
 	MemberAccounts     []string
 	MemberOrganization string
 	// ConnectionRoleARNs are the only roles that the functions may assume; * matches
-	// any text. The default is any role that lets this account in.
+	// any text. The default is the roles, of any account, whose name starts with Prefix.
 	ConnectionRoleARNs []string
 	// Network places the functions that call Argo CD, Rancher and Kubernetes in a VPC.
 	Network *Network

@@ -10,8 +10,8 @@ var activate = functions.Step{
 	Description: "Stores an admin password, and has an instance activate the cluster with it.",
 	Grants: []functions.Grant{
 		functions.AssumeRoles(),
-		clusterSecrets(cloudhsm.PasswordSecret, "GetSecretValue", "CreateSecret"),
-		unscoped("ssm:DescribeInstanceInformation"),
+		clusterSecrets(cloudhsm.PasswordSecret, "GetSecretValue", "CreateSecret", "TagResource"),
+		describeInstances,
 		{
 			Actions: []string{"ssm:SendCommand"}, Resources: []string{"arn:${Partition}:ssm:*::document/AWS-RunShellScript"},
 			Wide: "A connection may name any region.",

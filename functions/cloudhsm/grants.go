@@ -3,9 +3,10 @@ package cloudhsm
 import "github.com/muster/muster/functions"
 
 var (
-	describeClusters = unscoped("cloudhsm:DescribeClusters")
-	describeBackups  = unscoped("cloudhsm:DescribeBackups")
-	listTags         = unexercised("AWS may leave the tags out of DescribeClusters without it.", onClusters("cloudhsm:ListTags"))
+	describeClusters  = unscoped("cloudhsm:DescribeClusters")
+	describeBackups   = unscoped("cloudhsm:DescribeBackups")
+	describeInstances = unscoped("ssm:DescribeInstanceInformation")
+	listTags          = unexercised("AWS may leave the tags out of DescribeClusters without it.", onClusters("cloudhsm:ListTags"))
 )
 
 func unscoped(actions ...string) functions.Grant {

@@ -11,7 +11,7 @@ var keepAnchor = functions.Step{
 	Grants: []functions.Grant{
 		functions.AssumeRoles(),
 		describeClusters, describeBackups,
-		clusterSecrets(cloudhsm.AnchorSecret, "GetSecretValue", "CreateSecret"),
+		clusterSecrets(cloudhsm.AnchorSecret, "GetSecretValue", "DescribeSecret", "CreateSecret", "RestoreSecret", "TagResource"),
 		clusterSecrets(cloudhsm.PasswordSecret, "DescribeSecret"),
 		rootSecret("GetSecretValue"),
 	},

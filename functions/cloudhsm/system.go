@@ -16,9 +16,11 @@ var System = functions.System{
 	Read: []functions.Grant{
 		functions.AssumeRoles(), describeClusters, listTags, describeBackups,
 		unscoped("ssm:GetCommandInvocation", "ssm:ListCommands"),
-		clusterSecrets(cloudhsm.AnchorSecret, "GetSecretValue"),
+		describeInstances, privateCAs("acm-pca:GetCertificateAuthorityCertificate"),
+		clusterSecrets(cloudhsm.AnchorSecret, "GetSecretValue", "DescribeSecret"),
+		clusterSecrets(cloudhsm.PasswordSecret, "DescribeSecret"),
 	},
-	Steps: []functions.Step{create, addHsm, signCSR, initialize, keepAnchor, activate, tag, modify, removeHsm, deleteCluster},
+	Steps: []functions.Step{create, addHsm, signCSR, initialize, keepAnchor, activate, lockPassword, tag, modify, removeHsm, pinBackup, deleteCluster},
 }
 
 // MemberGrants is what a connection's role needs in its own account: all that

@@ -33,6 +33,8 @@ type CloudHSM struct {
 	Authority acmpca.Authority
 }
 
+const activationInstance = "i-0a1b2c3d4e5f60718"
+
 func (s *Sandbox) startCloudHSM(context.Context) error {
 	options := s.options.CloudHSM
 	if options.Now == nil {
@@ -53,7 +55,7 @@ func (s *Sandbox) startCloudHSM(context.Context) error {
 		PrivateCA: acmpca.New(acmpca.Options{Now: options.Now, IssueTime: time.Second}),
 		Subnets:   []string{cloudhsm.SubnetA, cloudhsm.SubnetB, cloudhsm.SubnetC},
 		Instance: ssm.Instance{
-			ID: "i-0a1b2c3d4e5f60718", Tags: map[string]string{product.ActivationTag: s.Prefix},
+			ID: activationInstance, Tags: map[string]string{product.ActivationTag: s.Prefix},
 			Run: ssm.Activator{HSM: hsm, ReadSecret: s.readAsInstance}.Run,
 		},
 		Authority: acmpca.Authority{ID: "0a1b2c3d-0000-4000-8000-000000000001", Lifetime: 10 * 365 * 24 * time.Hour},
@@ -70,15 +72,16 @@ func (s *Sandbox) startCloudHSM(context.Context) error {
 	return nil
 }
 
-// readAsInstance allows what the activation constructs do: an instance reads the
-// passwords of its own account's clusters, from a member account through its role.
+// readAsInstance allows what the activation constructs do: an instance reads a
+// password of its own account that is tagged for it, from a member account through its role.
 func (s *Sandbox) readAsInstance(at sim.Caller, arn, role string) (string, error) {
 	wantRole := ""
 	if at.Account != Account {
 		wantRole = "arn:aws:iam::" + Account + ":role/" + product.ReaderRoleName(s.Prefix, at.Account)
 	}
 	allowed := "arn:aws:secretsmanager:*:" + Account + ":secret:" + product.PasswordsOf(s.Prefix, at.Account)
-	if value, found := s.Secrets.Get(arn); found && role == wantRole && iam.Like(allowed, arn) {
+	tagged := s.Secrets.Tag(arn, product.ReaderTag) == activationInstance
+	if value, found := s.Secrets.Get(arn); found && tagged && role == wantRole && iam.Like(allowed, arn) {
 		return value, nil
 	}
 	return "", fmt.Errorf("an instance in account %s may not read %s", at.Account, arn)

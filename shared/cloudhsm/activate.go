@@ -11,12 +11,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/diff"
-	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
 )
 
@@ -24,8 +22,12 @@ import (
 // deployment's prefix.
 const ActivationTag = "muster.dev/activation"
 
+// ReaderTag is on an admin password only while an instance activates its cluster.
+// Its value is that instance's id, which the instances' policies demand.
+const ReaderTag = "muster.dev/reader"
+
 // ReaderRoleName is the role in Muster's own account through which instances of
-// a member account read that account's admin passwords.
+// a member account read admin passwords.
 func ReaderRoleName(prefix, memberAccount string) string {
 	return prefix + "-activation-" + memberAccount
 }
@@ -66,7 +68,7 @@ func (at situation) activate() *lifecycle.Decision {
 	case clientAnchor(at.subject) == "" && at.Purpose != lifecycle.ForPlan:
 		d = lifecycle.Refuse("activation needs the trust anchor of cluster %s, which Muster does not have: give it as certificateAuthority.trustAnchor", c.ID)
 	default:
-		m.Attempts, m.Doubts = m.Attempts+1, 0
+		m.Attempts, m.Doubts, m.Unlocked = m.Attempts+1, 0, true
 		m.Token, m.InstanceID = fmt.Sprintf("activate %s %s %d", c.ID, at.Mark.Nonce, m.Attempts), at.Spec.Activation.InstanceID
 		d = lifecycle.Act(StepActivate, "activating the cluster from "+m.InstanceID).
 			With(activateArgs{c.Hsms.in(stateActive)[0].Address, c.SecurityGroup}).Once(readLag)
@@ -101,6 +103,8 @@ func (at situation) awaitActivation() *lifecycle.Decision {
 	switch {
 	case cmd != nil && cmd.Running:
 		return new(wait("instance %s is activating the cluster", m.InstanceID))
+	case cmd != nil && at.lock() != nil:
+		return at.lock()
 	case cmd != nil && cmd.Succeeded && at.Cluster.State == stateInitialized &&
 		(at.Purpose != lifecycle.ForRun || at.looksAgain(&m.Doubts, activationSpan)):
 		return new(wait("the admin password is set; waiting for AWS to show cluster %s as ACTIVE", at.ID))
@@ -131,8 +135,8 @@ func (k kind) activate(ctx context.Context, s *subject, args activateArgs) error
 // cannot recover one. The script holds only its ARN.
 func (k kind) prepareActivation(ctx context.Context, api *ssm.Client, s *subject, args activateArgs) (script string, err error) {
 	m, d, account := &s.Memory.Activation, k.Deployment, k.account(s.Connection)
-	if err := k.checkInstance(ctx, api, m.InstanceID); err != nil {
-		return "", err
+	if fault, err := k.instanceFault(ctx, api, m.InstanceID); fault != nil || err != nil {
+		return "", cmp.Or(err, fault)
 	}
 	password, err := k.getOrCreate(ctx, k.secretName(origin{account, s.ID}, PasswordSecret), func() (string, error) { return rand.Text(), nil })
 	k.Secrets.Conceal(password.Text)
@@ -140,6 +144,9 @@ func (k kind) prepareActivation(ctx context.Context, api *ssm.Client, s *subject
 		return "", err
 	}
 	m.Password = password.ARN
+	if err := k.Secrets.Tag(ctx, password.ARN, ReaderTag, m.InstanceID); err != nil {
+		return "", err
+	}
 	var readerRole string
 	if account != d.Account {
 		readerRole = fmt.Sprintf("arn:%s:iam::%s:role/%s", d.Partition, d.Account, ReaderRoleName(d.Prefix, account))
@@ -155,41 +162,18 @@ func (k kind) prepareActivation(ctx context.Context, api *ssm.Client, s *subject
 	return strings.Join(append(lines, activationScript), "\n"), nil
 }
 
-// checkInstance repeats what Muster's own role demands, for a clear message and
-// for a member account's role that demands less.
-func (k kind) checkInstance(ctx context.Context, api *ssm.Client, id string) error {
-	ping, err := pingOf(ctx, api, id, "tag:"+ActivationTag, k.Deployment.Prefix)
-	if err != nil || ping == types.PingStatusOnline {
-		return err
+// lock ends the instance's right to the password. Plans leave it out.
+func (at situation) lock() *lifecycle.Decision {
+	if !at.Memory.Activation.Unlocked || at.Purpose == lifecycle.ForPlan {
+		return nil
 	}
-	if ping == "" {
-		if ping, err = pingOf(ctx, api, id, "InstanceIds", id); err != nil {
-			return err
-		}
-		if ping != "" {
-			return failure.Finalf("instance %s is not tagged for activation; an administrator tags it %s=%s, and then muster retry goes on", id, ActivationTag, k.Deployment.Prefix)
-		}
-	}
-	return failure.Busy(fmt.Errorf("instance %s is not online in Systems Manager; check its id, and that it is running with the SSM agent and a role for it", id), pollEvery)
+	d := lifecycle.Act(StepLockPassword, "taking the admin password from the instance")
+	d.Upkeep = true
+	return &d
 }
 
-// pingOf is empty when the filter does not find the instance. AWS does not let
-// a filter by tag be combined with one by id.
-func pingOf(ctx context.Context, api *ssm.Client, id, filter, value string) (types.PingStatus, error) {
-	in := &ssm.DescribeInstanceInformationInput{Filters: []types.InstanceInformationStringFilter{{Key: &filter, Values: []string{value}}}}
-	for pages := ssm.NewDescribeInstanceInformationPaginator(api, in); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if failure.AWSCode(err) == "InvalidInstanceId" {
-			break
-		}
-		if err != nil {
-			return "", sortError("look for instance "+id, err)
-		}
-		for _, instance := range page.InstanceInformationList {
-			if aws.ToString(instance.InstanceId) == id {
-				return instance.PingStatus, nil
-			}
-		}
-	}
-	return "", nil
+func (k kind) lockPassword(ctx context.Context, s *subject) error {
+	err := k.Secrets.Untag(ctx, k.secretName(origin{k.account(s.Connection), s.ID}, PasswordSecret), ReaderTag)
+	s.Memory.Activation.Unlocked = err != nil
+	return err
 }

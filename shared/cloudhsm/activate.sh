@@ -34,7 +34,12 @@ read_password() (
 	fi
 	aws secretsmanager get-secret-value --region "$secret_region" --secret-id "$password_secret" --query SecretString --output text
 )
-password=$(read_password) && [ -n "$password" ] || fail "The instance could not read $password_secret."
+# The tag that lets this instance read the password is seconds old, and may not count yet.
+for attempt in 1 2 3 4 5 6; do
+	[ "$attempt" = 1 ] || sleep 5
+	if password=$(read_password); then break; fi
+done
+[ -n "$password" ] || fail "The instance could not read $password_secret."
 
 # The cluster's group admits only its members, and any member can wipe an HSM, so
 # the instance is one only while this runs. Without the right to join it goes on,

@@ -18,10 +18,14 @@ import (
 
 // backup is a backup as AWS shows it.
 type backup struct {
-	ID, ARN, State string
+	ID, ARN, State, Mode string
 	// ClusterID is the cluster that it was taken of, in whatever region.
 	ClusterID string
 	Taken     time.Time
+	// Expires is false for a backup that is pinned, and for a copy from another region.
+	Expires bool
+	// Shared says that it is another account's.
+	Shared bool
 }
 
 // backups is sorted newest first.
@@ -43,7 +47,7 @@ func needsBackups(s *subject, c *cluster) bool {
 	case s.Deleting:
 		return s.Destroys(false)
 	}
-	return len(c.Hsms.in(stateActive)) == 0 || s.Spec.HsmCount != nil && *s.Spec.HsmCount == 0
+	return s.Rollback || len(c.Hsms.in(stateActive)) == 0 || s.Spec.HsmCount != nil && *s.Spec.HsmCount == 0
 }
 
 // awaitBackup lets the last HSM or the cluster go only when a backup is READY.
@@ -82,7 +86,12 @@ func (at situation) lacksLastBackup() bool {
 
 // awaitLastBackup is for a cluster with no HSM left.
 func (at situation) awaitLastBackup() *lifecycle.Decision {
-	if at.Backups.newest(stateCreating) != nil || at.lacksLastBackup() && at.looksAgain(&at.Memory.Backup.Doubts, readLag) {
+	m, span := &at.Memory.Backup, readLag
+	if !at.lacksLastBackup() {
+		// A backup that is listed late may be from before the removal, with the last one still to show.
+		span = staleSpan
+	}
+	if at.Backups.newest(stateCreating) != nil || !m.After.IsZero() && at.looksAgain(&m.Doubts, span) {
 		return new(wait("AWS is taking the last backup of cluster %s", at.ID))
 	}
 	return nil
@@ -101,20 +110,6 @@ func (at situation) whereKeysAre() string {
 	return "Its keys are in " + ready.ID
 }
 
-// backupWarning is for a parked cluster, whose keys are in its backups alone.
-func (at situation) backupWarning() string {
-	c := at.Cluster
-	switch {
-	case c.State != stateActive || len(c.Hsms) > 0 || at.Backups.newest(stateCreating) != nil:
-	case at.Backups.newest(stateReady) == nil:
-		return fmt.Sprintf("Cluster %s has no HSM and no READY backup, so its keys are about to be lost. "+
-			"For 7 days, aws cloudhsmv2 restore-backup undoes a backup's deletion.", c.ID)
-	case at.lacksLastBackup():
-		return fmt.Sprintf("Cluster %s is parked. %s.", c.ID, at.whereKeysAre())
-	}
-	return ""
-}
-
 // backupsOf gives the backups that hold c's keys. Until a restored cluster has
 // had an HSM, that is the one it came from.
 func (k kind) backupsOf(ctx context.Context, s *subject, c *cluster) (backups, error) {
@@ -122,19 +117,36 @@ func (k kind) backupsOf(ctx context.Context, s *subject, c *cluster) (backups, e
 	if err != nil || len(own) > 0 || len(c.Hsms.in(stateActive)) > 0 {
 		return own, err
 	}
-	return k.sourceBackup(ctx, s, c)
+	source, err := k.sourceBackup(ctx, s, c)
+	if source == nil {
+		return nil, err
+	}
+	return backups{*source}, nil
 }
 
 // sourceBackup gives the backup that c was restored from, if it is still listed.
-func (k kind) sourceBackup(ctx context.Context, s *subject, c *cluster) (backups, error) {
+// A cluster does not tell whose that is.
+func (k kind) sourceBackup(ctx context.Context, s *subject, c *cluster) (*backup, error) {
 	if c.SourceBackup == "" {
 		return nil, nil
 	}
-	in := &cloudhsmv2.DescribeBackupsInput{Filters: map[string][]string{"backupIds": {path.Base(c.SourceBackup)}}}
-	if owner := cmp.Or(accountOf(c.SourceBackup), accountOf(s.Spec.SourceBackupIdentifier)); owner != "" && owner != k.account(s.Connection) {
-		in.Shared = aws.Bool(true)
+	if own, err := k.backup(ctx, s.Connection, c.SourceBackup, false); own != nil || err != nil {
+		return own, err
 	}
-	return k.backups(ctx, s.Connection, in)
+	return k.backup(ctx, s.Connection, c.SourceBackup, true)
+}
+
+// backup takes an id or an ARN, and is nil when AWS lists no such backup.
+func (k kind) backup(ctx context.Context, c connection.Connection, id string, shared bool) (*backup, error) {
+	in := &cloudhsmv2.DescribeBackupsInput{Filters: map[string][]string{"backupIds": {path.Base(id)}}}
+	if shared {
+		in.Shared = &shared
+	}
+	found, err := k.backups(ctx, c, in)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
 }
 
 func (k kind) backups(ctx context.Context, c connection.Connection, in *cloudhsmv2.DescribeBackupsInput) (backups, error) {
@@ -154,6 +166,7 @@ func (k kind) backups(ctx context.Context, c connection.Connection, in *cloudhsm
 		all[i] = backup{
 			ID: aws.ToString(b.BackupId), ARN: aws.ToString(b.BackupArn), State: string(b.BackupState),
 			ClusterID: cmp.Or(aws.ToString(b.SourceCluster), aws.ToString(b.ClusterId)), Taken: aws.ToTime(b.CreateTimestamp),
+			Mode: string(b.Mode), Expires: !aws.ToBool(b.NeverExpires) && b.CopyTimestamp == nil, Shared: aws.ToBool(in.Shared),
 		}
 	}
 	return all, nil

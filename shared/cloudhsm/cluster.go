@@ -12,18 +12,19 @@ import (
 
 // The states of clusters, HSMs and backups.
 const (
-	stateCreating      = "CREATE_IN_PROGRESS"
-	stateUninitialized = "UNINITIALIZED"
-	stateInitializing  = "INITIALIZE_IN_PROGRESS"
-	stateInitialized   = "INITIALIZED"
-	stateActive        = "ACTIVE"
-	stateUpdating      = "UPDATE_IN_PROGRESS"
-	stateMigrating     = "MODIFY_IN_PROGRESS"
-	stateRollingBack   = "ROLLBACK_IN_PROGRESS"
-	stateDegraded      = "DEGRADED"
-	stateDeleting      = "DELETE_IN_PROGRESS"
-	stateDeleted       = "DELETED"
-	stateReady         = "READY"
+	stateCreating        = "CREATE_IN_PROGRESS"
+	stateUninitialized   = "UNINITIALIZED"
+	stateInitializing    = "INITIALIZE_IN_PROGRESS"
+	stateInitialized     = "INITIALIZED"
+	stateActive          = "ACTIVE"
+	stateUpdating        = "UPDATE_IN_PROGRESS"
+	stateMigrating       = "MODIFY_IN_PROGRESS"
+	stateRollingBack     = "ROLLBACK_IN_PROGRESS"
+	stateDegraded        = "DEGRADED"
+	stateDeleting        = "DELETE_IN_PROGRESS"
+	stateDeleted         = "DELETED"
+	statePendingDeletion = "PENDING_DELETION"
+	stateReady           = "READY"
 )
 
 // cluster is a cluster as AWS shows it, less the password that AWS includes.

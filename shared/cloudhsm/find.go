@@ -39,11 +39,11 @@ func (k kind) Find(ctx context.Context, conn connection.Connection, q lifecycle.
 		if !matches(selector, c) {
 			continue
 		}
-		anchor, _, err := k.Secrets.Get(ctx, k.secretName(origin{k.account(conn), id}, AnchorSecret))
+		anchor, err := k.stored(ctx, k.secretName(origin{k.account(conn), id}, AnchorSecret))
 		if err != nil {
 			return nil, err
 		}
-		known := signing{signed: signed{Anchor: anchor.Text}}
+		known := signing{signed: signed{Anchor: anchor}}
 		if identity, err := verifyIdentity(c.Certificates, conn.Settings, k.Now()); err == nil {
 			known.CSR, known.Identity = c.Certificates.ClusterCsr, identity
 		}

@@ -39,7 +39,7 @@ func (at situation) refuseUnsignable() *lifecycle.Decision {
 	switch {
 	case ca.PrivateCaARN != "" && !slices.Contains(c.PrivateCAs, ca.PrivateCaARN):
 		return new(lifecycle.Refuse("private CA %s is not among the privateCaArns of connection %s; an administrator adds it with muster connect", ca.PrivateCaARN, c.Key()))
-	case at.Spec.SourceBackupIdentifier != "" || !at.wantsSigning():
+	case at.Spec.SourceBackupIdentifier != "" || !wantsSigning(at.subject):
 	case ca.TrustAnchor != "" && !ca.Offline:
 		return new(lifecycle.Refuse("the cluster is not initialized, and %s would sign it for life, whatever trustAnchor says. "+
 			"To sign with that anchor's CA, set offline: true beside it; otherwise leave trustAnchor out", signerOf(ca)))
@@ -75,8 +75,8 @@ func (at situation) checkAuthority() *lifecycle.Decision {
 
 // wantsSigning is false for an import that asks for nothing: signing is for life,
 // and its owner may be doing it elsewhere.
-func (at situation) wantsSigning() bool {
-	return !at.Imported || at.Spec.HsmCount != nil || at.Spec.CertificateAuthority != nil || at.Spec.Activation != nil
+func wantsSigning(s *subject) bool {
+	return !s.Imported || s.Spec.HsmCount != nil || s.Spec.CertificateAuthority != nil || s.Spec.Activation != nil
 }
 
 // sign takes a cluster with its first HSM to InitializeCluster.
@@ -85,11 +85,11 @@ func (at situation) sign() *lifecycle.Decision {
 	if c.State != stateUninitialized || len(c.Hsms.in(stateActive)) == 0 {
 		return nil
 	}
-	if c.Certificates.ClusterCsr == "" && !at.wantsSigning() {
+	if c.Certificates.ClusterCsr == "" && !wantsSigning(at.subject) {
 		return nil
 	}
 	d := at.verify()
-	if d == nil && at.wantsSigning() {
+	if d == nil && wantsSigning(at.subject) {
 		d = new(at.certify())
 	}
 	if d != nil {
@@ -151,7 +151,9 @@ func (at situation) takeOffline(ca CertificateAuthority) *lifecycle.Decision {
 	m.signed, err = checkSigned(m.CSR, ca.SignedCertificate, ca.TrustAnchor, at.Now)
 	switch {
 	case errors.Is(err, errAnotherCSR):
-		return new(lifecycle.Park(fmt.Sprintf("signedCertificate is refused: %v, so it is for another cluster or for an HSM that AWS has replaced. Please %s", err, request)))
+		d := lifecycle.Park(fmt.Sprintf("signedCertificate is refused: %v, so it is for another cluster or for an HSM that AWS has replaced. Please %s", err, request))
+		d.Field = "spec.certificateAuthority.signedCertificate"
+		return &d
 	case err != nil:
 		return new(lifecycle.Refuse("signedCertificate is refused: %v. Please %s", err, request))
 	}

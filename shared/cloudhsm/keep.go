@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
@@ -23,6 +24,10 @@ const (
 func PasswordsOf(prefix, account string) string {
 	return prefix + "/outputs/cloudhsm/" + account + "/*/" + PasswordSecret + "-??????"
 }
+
+// passwordTag, on a cluster's anchor, names the secret of a password that came
+// with a backup. It leads a restore of a restore to the first cluster's.
+const passwordTag = "muster.dev/admin-password"
 
 // origin names a cluster in any account.
 type origin struct{ account, clusterID string }
@@ -61,12 +66,59 @@ func keptWith(s *subject, c *cluster) string {
 	return lifecycle.Digest(certificate + offered)
 }
 
+// stored is empty for a secret that is deleted, or marked for deletion.
+func (k kind) stored(ctx context.Context, name string) (string, error) {
+	value, _, err := k.Secrets.Get(ctx, name)
+	if secrets.IsMarkedForDeletion(err) {
+		return "", nil
+	}
+	return value.Text, err
+}
+
+// lookAtSecrets goes by names, so that a secret which a person has made again counts.
+func (k kind) lookAtSecrets(ctx context.Context, s *subject, found *seen) error {
+	c, m := found.Cluster, s.Memory
+	if m.Signing.Kept != "" && m.Signing.Anchor != "" {
+		anchor, err := k.Secrets.State(ctx, k.secretName(origin{k.account(s.Connection), c.ID}, AnchorSecret))
+		if err != nil {
+			return err
+		}
+		found.Anchor = &anchor
+	}
+	if m.Activation.Password != "" && (m.WasActive || c.isActivated()) {
+		password, err := k.Secrets.State(ctx, secrets.NameOf(m.Activation.Password))
+		if err != nil {
+			return err
+		}
+		found.Password = &password
+	}
+	return nil
+}
+
+func (at situation) learnPassword() {
+	if at.Password != nil && at.Password.Live() {
+		at.Memory.Activation.Password = at.Password.ARN
+	}
+}
+
+func (at situation) lacksAnchor() bool { return at.Anchor != nil && !at.Anchor.Live() }
+
+// inheritedPassword names the password's secret when that is another cluster's.
+func inheritedPassword(s *subject) string {
+	if name := secrets.NameOf(s.Memory.Activation.Password); !strings.HasSuffix(name, "/"+s.ID+"/"+PasswordSecret) {
+		return name
+	}
+	return ""
+}
+
 // keep has the trust anchor stored, as no API returns it and every client needs
 // it. That is not done before initialization, when the signer can still change.
-// It writes nothing to the cluster, so plans leave it out.
+// It writes nothing to the cluster, so plans leave it out unless it is a repair.
 func (at situation) keep() *lifecycle.Decision {
-	c := at.Cluster
-	if at.Purpose == lifecycle.ForPlan || !c.isInitialized() || at.Memory.Signing.Kept == keptWith(at.subject, c) {
+	c, inherited := at.Cluster, inheritedPassword(at.subject)
+	untagged := at.Anchor != nil && inherited != "" && at.Anchor.Tags[passwordTag] != inherited
+	due := c.isInitialized() && (at.Memory.Signing.Kept != keptWith(at.subject, c) || untagged)
+	if !at.lacksAnchor() && (!due || at.Purpose == lifecycle.ForPlan) {
 		return nil
 	}
 	d := lifecycle.Act(StepKeepAnchor, "storing the trust anchor")
@@ -80,18 +132,37 @@ func (k kind) keepAnchor(ctx context.Context, s *subject) error {
 		return err
 	}
 	m, own := &s.Memory, origin{k.account(s.Connection), c.ID}
-	if !m.Signing.Sent {
+	if !m.Signing.Sent && m.Signing.Kept != keptWith(s, c) {
 		if err := k.inherit(ctx, s, c, own); err != nil {
 			return err
 		}
 	}
 	if m.Signing.Anchor != "" {
-		if _, _, err := k.Secrets.Create(ctx, k.secretName(own, AnchorSecret), m.Signing.Anchor); err != nil {
+		if err := k.storeAnchor(ctx, s, k.secretName(own, AnchorSecret)); err != nil {
 			return err
 		}
 	}
 	m.Signing.Kept = keptWith(s, c)
 	return nil
+}
+
+func (k kind) storeAnchor(ctx context.Context, s *subject, name string) error {
+	state, err := k.Secrets.State(ctx, name)
+	switch {
+	case err != nil:
+	case state.Deleted:
+		err = k.Secrets.Restore(ctx, name)
+	case !state.Live():
+		_, _, err = k.Secrets.Create(ctx, name, s.Memory.Signing.Anchor)
+	}
+	if secrets.IsMarkedForDeletion(err) {
+		// After a forced deletion the name takes a while to come free.
+		return failure.Busy(err, pollEvery)
+	}
+	if inherited := inheritedPassword(s); err == nil && inherited != "" {
+		return k.Secrets.Tag(ctx, name, passwordTag, inherited)
+	}
+	return err
 }
 
 // inherit looks for the anchor and the password of a cluster that was imported
@@ -102,33 +173,42 @@ func (k kind) inherit(ctx context.Context, s *subject, c *cluster, own origin) e
 	if err != nil {
 		return err
 	}
-	for _, b := range source {
-		origins = append(origins, origin{cmp.Or(accountOf(b.ARN), own.account), b.ClusterID})
+	if source != nil {
+		origins = append(origins, origin{cmp.Or(accountOf(source.ARN), own.account), source.ClusterID})
 	}
 	m, ca := &s.Memory, s.Spec.Authority()
 	certificate := c.Certificates.ClusterCertificate
 	m.Signing.Anchor = anchorIn(ca.SignedCertificate+"\n"+ca.TrustAnchor, certificate)
 	for _, of := range origins {
-		stored, _, err := k.Secrets.Get(ctx, k.secretName(of, AnchorSecret))
+		anchor, err := k.stored(ctx, k.secretName(of, AnchorSecret))
 		if err != nil {
 			return err
 		}
 		if certificate != "" {
-			stored.Text = anchorIn(stored.Text, certificate)
+			anchor = anchorIn(anchor, certificate)
 		}
-		m.Signing.Anchor = cmp.Or(m.Signing.Anchor, stored.Text)
-		password, found, err := k.Secrets.Describe(ctx, k.secretName(of, PasswordSecret))
+		m.Signing.Anchor = cmp.Or(m.Signing.Anchor, anchor)
+		password, err := k.passwordOf(ctx, of)
 		if err != nil {
 			return err
 		}
-		if found && mayHoldKeys(s, c) && m.Activation.Password == "" {
+		if password.Live() && mayHoldKeys(s, c) && m.Activation.Password == "" {
 			m.Activation.Password, m.Activation.Proven = password.ARN, true
 		}
 	}
 	if m.Signing.Anchor != "" {
 		return nil
 	}
-	root, _, err := k.Secrets.Get(ctx, k.rootSecret())
-	m.Signing.Anchor = anchorIn(root.Text, certificate)
+	root, err := k.stored(ctx, k.rootSecret())
+	m.Signing.Anchor = anchorIn(root, certificate)
 	return err
+}
+
+// passwordOf finds a cluster's own password, or the one that it inherited.
+func (k kind) passwordOf(ctx context.Context, of origin) (secrets.State, error) {
+	anchor, err := k.Secrets.State(ctx, k.secretName(of, AnchorSecret))
+	if err != nil {
+		return secrets.State{}, err
+	}
+	return k.Secrets.State(ctx, cmp.Or(anchor.Tags[passwordTag], k.secretName(of, PasswordSecret)))
 }

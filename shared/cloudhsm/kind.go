@@ -18,16 +18,18 @@ import (
 
 // The steps of a run.
 const (
-	StepCreate     = "create"
-	StepAddHsm     = "add-hsm"
-	StepSignCSR    = "sign-csr"
-	StepInitialize = "initialize"
-	StepKeepAnchor = "keep-anchor"
-	StepActivate   = "activate"
-	StepTag        = "tag"
-	StepModify     = "modify"
-	StepRemoveHsm  = "remove-hsm"
-	StepDelete     = "delete"
+	StepCreate       = "create"
+	StepAddHsm       = "add-hsm"
+	StepSignCSR      = "sign-csr"
+	StepInitialize   = "initialize"
+	StepKeepAnchor   = "keep-anchor"
+	StepActivate     = "activate"
+	StepLockPassword = "lock-password"
+	StepPinBackup    = "pin-backup"
+	StepTag          = "tag"
+	StepModify       = "modify"
+	StepRemoveHsm    = "remove-hsm"
+	StepDelete       = "delete"
 )
 
 type kind struct{ lifecycle.Services }
@@ -41,6 +43,7 @@ func System(services lifecycle.Services) lifecycle.System {
 func (kind) Describe() resource.Kind { return declared.Kinds()[0] }
 
 func (k kind) Do(ctx context.Context, step lifecycle.Step, s *subject) error {
+	goBack(s)
 	switch step.Name {
 	case StepCreate:
 		return k.create(ctx, s)
@@ -54,6 +57,10 @@ func (k kind) Do(ctx context.Context, step lifecycle.Step, s *subject) error {
 		return k.keepAnchor(ctx, s)
 	case StepActivate:
 		return withArgs(ctx, step, s, k.activate)
+	case StepLockPassword:
+		return k.lockPassword(ctx, s)
+	case StepPinBackup:
+		return withArgs(ctx, step, s, k.pinBackup)
 	case StepTag:
 		return withArgs(ctx, step, s, k.tag)
 	case StepModify:

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/secrets"
 )
 
 type subject = lifecycle.Subject[Spec, memory]
@@ -32,6 +33,7 @@ type memory struct {
 	Activation activation `json:"activation,omitzero"`
 	Migration  migration  `json:"migration,omitzero"`
 	Backup     lastBackup `json:"backup,omitzero"`
+	Before     before     `json:"before,omitzero"`
 }
 
 type lastBackup struct {
@@ -85,6 +87,8 @@ type activation struct {
 	Attempts   int    `json:"attempts,omitempty"`
 	// Doubts counts the reads that have shown the cluster INITIALIZED since the command worked.
 	Doubts int `json:"doubts,omitempty"`
+	// Unlocked says that the password may carry the tag that lets an instance read it.
+	Unlocked bool `json:"unlocked,omitempty"`
 	// Password is the ARN of the secret, and Proven says that the HSM took it.
 	Password string `json:"password,omitempty"`
 	Proven   bool   `json:"proven,omitempty"`
@@ -109,4 +113,15 @@ type seen struct {
 	Backups backups
 	// Command is the activation command, when one was sent and can be seen.
 	Command *command
+	// Anchor and Password are the cluster's secrets, each nil unless Muster has stored it.
+	Anchor, Password *secrets.State
+
+	// The rest is read only while the first HSM may be yet to come.
+
+	// Source is the backup to restore, if AWS lists it.
+	Source *backup
+	// InstanceFault says why the activation instance cannot be used.
+	InstanceFault error
+	// Issuers is the certificate of the private CA that is to sign, with its chain.
+	Issuers string
 }

@@ -56,6 +56,9 @@ func (at situation) migrate() *lifecycle.Decision {
 	switch {
 	case !at.wantsOtherType():
 		return nil
+	case at.wantsFormerType() && at.Rollback:
+		m.Target = ""
+		return nil
 	case at.wantsFormerType() && m.Target == c.HsmType:
 		return new(lifecycle.Refuse("cluster %s was migrated to %s, and rolling back would lose the keys and users made since: set hsmType to %[2]s", c.ID, c.HsmType))
 	case at.wantsFormerType():

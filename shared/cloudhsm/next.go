@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/shell"
 )
 
 const (
@@ -66,8 +67,11 @@ func (k kind) Next(s *subject, found seen) lifecycle.Decision {
 	d := at.decide()
 	if !s.Deleting {
 		d.Diff = append(at.differences(), d.Diff...)
-		d.Notes = append(d.Notes, costNotes(s.Spec.HsmCount, len(at.Cluster.Hsms.serving()))...)
+		d = at.withConsequences(d)
 		d.Warning = strings.Join(at.warnings(), " ")
+	}
+	if s.Rollback && !s.Deleting {
+		d = at.endRollback(d)
 	}
 	d.Outputs = outputsOf(found.Cluster, s.Memory)
 	return d
@@ -95,17 +99,17 @@ func (at situation) withoutCluster() lifecycle.Decision {
 	if d := at.refuseUnsignable(); d != nil {
 		return *d
 	}
-	d := lifecycle.Act(StepCreate, "creating the cluster").Once(readLag)
+	d := *cmp.Or(at.checkSource(), at.checkActivation(), new(lifecycle.Act(StepCreate, "creating the cluster").Once(readLag)))
 	d.Diff = diff.Report(diff.Compare(diff.Tree(at.Spec), nil, nil))
-	d.Notes = costNotes(at.Spec.HsmCount, 0)
-	return d
+	return at.withConsequences(d)
 }
 
 // vanished never makes the cluster again: an empty one under the old name would
 // hide the loss of every key.
 func (at situation) vanished() lifecycle.Decision {
-	d := lifecycle.Refuse("cluster %[1]s is gone from %[2]s, and Muster does not make another in its place. Find its backups with: aws cloudhsmv2 describe-backups --filters clusterIds=%[1]s; "+
-		"then delete this resource, and apply it again with sourceBackupIdentifier", at.ID, at.place)
+	d := lifecycle.Refuse("cluster %s is gone from %s, and Muster does not make another in its place. Find its backups with: %s; "+
+		"then delete this resource, and apply it again with sourceBackupIdentifier",
+		at.ID, at.place, shell.Command("aws", "cloudhsmv2", "describe-backups", "--filters", "clusterIds="+at.ID))
 	d.Diff = []events.Difference{diff.Missing()}
 	return d
 }
@@ -138,10 +142,12 @@ func (at situation) learn() {
 	at.Memory.WasActive = at.Memory.WasActive || at.Cluster.isActivated()
 	at.Memory.Doubts = 0
 	at.Memory.Leaving = at.Cluster.State == stateDeleting || at.Unconfirmed == StepDelete
+	at.learnBefore()
 	at.learnTags()
 	at.learnSigning()
 	at.learnType()
 	at.learnActivation()
+	at.learnPassword()
 	if at.Unconfirmed == "" || !at.effectShows() {
 		return
 	}
@@ -189,7 +195,8 @@ func (at situation) decide() lifecycle.Decision {
 		return lifecycle.Refuse("%v", notOurs(c))
 	}
 	for _, stage := range []func() *lifecycle.Decision{
-		at.keep, at.awaitCluster, at.retag, at.checkAuthority, at.retain, at.scale, at.sign, at.activate, at.migrate,
+		at.keep, at.awaitCluster, at.retag, at.checkAuthority, at.checkActivation, at.retain, at.scale,
+		at.sign, at.activate, at.lock, at.pin, at.migrate,
 	} {
 		if d := stage(); d != nil {
 			return *d
@@ -232,6 +239,8 @@ func (at situation) settle() lifecycle.Decision {
 	switch {
 	case c.State == stateDegraded:
 		return at.unhealthy()
+	case len(at.losses()) > 0:
+		return lifecycle.Park(at.lossReport())
 	case c.State == stateActive && count == 0 && at.whereKeysAre() != "":
 		return lifecycle.Done("ACTIVE with 0 HSMs. " + at.whereKeysAre())
 	case c.State == stateActive:
@@ -243,8 +252,8 @@ func (at situation) settle() lifecycle.Decision {
 	case c.State == stateUninitialized:
 		return lifecycle.Done("UNINITIALIZED; set hsmCount or certificateAuthority to have its CSR signed")
 	}
-	how := fmt.Sprintf("set spec.activation.instanceId, or on a host in security group %s that trusts the output trustAnchor run: configure-cli -a %s && cloudhsm-cli cluster activate",
-		c.SecurityGroup, c.Hsms[0].Address)
+	how := fmt.Sprintf("set spec.activation.instanceId, or on a host in security group %s that trusts the output trustAnchor run: %s && cloudhsm-cli cluster activate",
+		c.SecurityGroup, shell.Command("configure-cli", "-a", c.Hsms[0].Address))
 	if want := at.Spec.HsmCount; want != nil && *want > count {
 		return lifecycle.Park(fmt.Sprintf("AWS allows one HSM until the cluster is activated, and Muster then adds %d more by itself. To activate it, %s", *want-count, how))
 	}

@@ -46,14 +46,21 @@ func (k kind) sight(ctx context.Context, s *subject, all map[string]*cluster) (f
 	} else {
 		found = byMark(s.Mark, all)
 	}
-	c := found.Cluster
-	if c != nil && needsBackups(s, c) {
-		found.Backups, err = k.backupsOf(ctx, s, c)
+	goBack(s)
+	if err := k.lookAhead(ctx, s, &found); err != nil || found.Cluster == nil {
+		return found, err
 	}
-	if c != nil && err == nil && s.Memory.Activation.Token != "" {
-		found.Command, err = k.command(ctx, s)
+	if needsBackups(s, found.Cluster) {
+		if found.Backups, err = k.backupsOf(ctx, s, found.Cluster); err != nil {
+			return found, err
+		}
 	}
-	return found, err
+	if s.Memory.Activation.Token != "" {
+		if found.Command, err = k.command(ctx, s); err != nil {
+			return found, err
+		}
+	}
+	return found, k.lookAtSecrets(ctx, s, &found)
 }
 
 func byMark(mark lifecycle.Mark, all map[string]*cluster) (found seen) {

@@ -15,27 +15,7 @@ import (
 	"github.com/muster/muster/shared/lifecycle"
 )
 
-const (
-	// dollarsAnHour is the price of one HSM in us-east-1.
-	dollarsAnHour = 1.60
-	hoursAMonth   = 730
-	expiryNotice  = 30 * 24 * time.Hour
-)
-
-func cost(hsms int) string {
-	hourly := float64(hsms) * dollarsAnHour
-	return fmt.Sprintf("about $%.2f an hour ($%.0f a month) at us-east-1 prices", hourly, hourly*hoursAMonth)
-}
-
-func costNotes(want *int, have int) []string {
-	switch {
-	case want == nil || *want == have:
-		return nil
-	case *want < have:
-		return []string{fmt.Sprintf("removes %s, saving %s", countHsms(have-*want), cost(have-*want))}
-	}
-	return []string{fmt.Sprintf("adds %s, costing %s", countHsms(*want-have), cost(*want-have))}
-}
+const expiryNotice = 30 * 24 * time.Hour
 
 // fixedDifferences compares what a cluster keeps for life.
 func fixedDifferences(spec Spec, c *cluster) (found []events.Difference) {
@@ -85,6 +65,12 @@ func (at situation) differences() []events.Difference {
 	if at.wantsOtherType() && !at.wantsFormerType() {
 		found = append(found, diff.Of("hsmType", spec.HsmType, c.HsmType))
 	}
+	if at.lacksAnchor() {
+		found = append(found, diff.Of("trustAnchor", "stored", "deleted"))
+	}
+	for _, lost := range at.losses() {
+		found = append(found, lost.Difference)
+	}
 	return found
 }
 
@@ -108,8 +94,11 @@ func (at situation) warnings() (all []string) {
 			"Subnets are fixed for life: to use another zone, restore a backup into a new cluster.",
 			withReason("Zone "+zone+" gave no HSM", m.Scaling.ClosedZones[zone])))
 	}
-	if warning := at.backupWarning(); warning != "" {
-		all = append(all, warning)
+	if report := at.lossReport(); report != "" {
+		all = append(all, report)
+	}
+	if at.isParked() && at.Backups.newest(stateCreating) == nil && at.lacksLastBackup() && at.whereKeysAre() != "" {
+		all = append(all, fmt.Sprintf("Cluster %s is parked. %s.", c.ID, at.whereKeysAre()))
 	}
 	if a := m.Activation; a.Password != "" && !a.Proven && m.WasActive {
 		all = append(all, "Muster's command did not report that it activated the cluster, so the secret in adminPassword may not be admin's password: try it once.")

@@ -72,6 +72,12 @@ func (at situation) resize(add []string, remove hsms) *lifecycle.Decision {
 		return new(lifecycle.Refuse("%s. The failed ones are removed; run muster retry later, or ask AWS Support",
 			withReason(fmt.Sprintf("new HSMs turned DEGRADED %d times in a row", maxReplacements+1), m.Failure)))
 	case len(add) > 0:
+		if len(c.Hsms) == 0 {
+			// The first HSM of a cluster with keys loads them from a backup.
+			if d := at.awaitBackup(); d != nil {
+				return d
+			}
+		}
 		m.Expected = len(c.Hsms) + len(add)
 		message := fmt.Sprintf("adding %s in %s", countHsms(len(add)), strings.Join(add, ", "))
 		return new(lifecycle.Act(StepAddHsm, message).With(add).Once(readLag))

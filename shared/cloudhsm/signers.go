@@ -185,15 +185,25 @@ func (k kind) signWithPrivateCA(ctx context.Context, s *subject) (signed, error)
 	return signed{Certificate: aws.ToString(out.Certificate), Anchor: aws.ToString(out.CertificateChain)}, nil
 }
 
-func order(ctx context.Context, api *acmpca.Client, ca arn.ARN, csr string, now time.Time) (string, error) {
-	own, err := api.GetCertificateAuthorityCertificate(ctx, &acmpca.GetCertificateAuthorityCertificateInput{CertificateAuthorityArn: new(ca.String())})
+// issuersOf gives a private CA's certificate, and then its chain.
+func issuersOf(ctx context.Context, api *acmpca.Client, ca arn.ARN) (string, error) {
+	out, err := api.GetCertificateAuthorityCertificate(ctx, &acmpca.GetCertificateAuthorityCertificateInput{CertificateAuthorityArn: new(ca.String())})
 	if err != nil {
 		return "", sortError("read private CA "+ca.String(), err)
 	}
-	issuer := firstCertificate(aws.ToString(own.Certificate))
-	if issuer == nil || issuer.PublicKeyAlgorithm != x509.RSA {
+	issuers := aws.ToString(out.Certificate) + "\n" + aws.ToString(out.CertificateChain)
+	if own := firstCertificate(issuers); own == nil || own.PublicKeyAlgorithm != x509.RSA {
 		return "", failure.Finalf("private CA %s does not have an RSA certificate, which CloudHSM asks for; use one that does", ca)
 	}
+	return issuers, nil
+}
+
+func order(ctx context.Context, api *acmpca.Client, ca arn.ARN, csr string, now time.Time) (string, error) {
+	issuers, err := issuersOf(ctx, api, ca)
+	if err != nil {
+		return "", err
+	}
+	issuer := firstCertificate(issuers)
 	out, err := api.IssueCertificate(ctx, &acmpca.IssueCertificateInput{
 		CertificateAuthorityArn: new(ca.String()), Csr: []byte(csr), SigningAlgorithm: pcatypes.SigningAlgorithmSha256withrsa,
 		TemplateArn:      new("arn:" + ca.Partition + ":acm-pca:::template/EndEntityCertificate/V1"),

@@ -21,6 +21,11 @@ func (at situation) tearDown() lifecycle.Decision {
 	if d := at.keep(); d != nil {
 		return *d
 	}
+	if m.Activation.Unlocked {
+		if d := cmp.Or(at.awaitActivation(), at.lock()); d != nil {
+			return *d
+		}
+	}
 	if !at.Destroys(!at.mayHoldKeys()) {
 		return at.retained()
 	}
@@ -40,7 +45,15 @@ func (at situation) tearDown() lifecycle.Decision {
 	if d := at.awaitBackup(); d != nil {
 		return *d
 	}
+	if d := at.pin(); d != nil {
+		return *d
+	}
 	m.KeysAt, m.Leaving = at.whereKeysAre(), true
+	if last := at.Backups.newest(stateReady); last != nil && last.Shared {
+		m.KeysAt += ". That backup is another account's, which decides how long it lasts"
+	} else if last != nil {
+		m.KeysAt += ". That backup does not expire"
+	}
 	return lifecycle.Act(StepDelete, "deleting the cluster").Once(deleteLag)
 }
 
@@ -66,7 +79,7 @@ func (at situation) deleted() lifecycle.Decision {
 	case at.ID == "":
 		return lifecycle.Done("there was no cluster")
 	case m.KeysAt != "":
-		return lifecycle.Done(fmt.Sprintf("cluster %s is gone. %s. That backup can expire; what Muster stored in Secrets Manager stays", at.ID, m.KeysAt))
+		return lifecycle.Done(fmt.Sprintf("cluster %s is gone. %s. What Muster stored in Secrets Manager stays", at.ID, m.KeysAt))
 	}
 	return lifecycle.Done(fmt.Sprintf("cluster %s is gone from %s", at.ID, at.place))
 }

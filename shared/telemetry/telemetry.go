@@ -28,6 +28,8 @@ const (
 const (
 	// ResourcesFailed counts Resource Failed events.
 	ResourcesFailed = "ResourcesFailed"
+	// ActionsNeeded counts Action Needed events.
+	ActionsNeeded = "ActionsNeeded"
 	// ResourcesDrifted and ResourcesUnknown are totals at the end of a sweep.
 	ResourcesDrifted = "ResourcesDrifted"
 	ResourcesUnknown = "ResourcesUnknown"

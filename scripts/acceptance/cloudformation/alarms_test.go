@@ -104,3 +104,12 @@ func TestFunctionsLogTheMetricsThatTheAlarmsWatch(t *testing.T) {
 	w.Sweep()
 	w.wantBreaching("failed")
 }
+
+func TestActionNeededHasAnAlarm(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Apply(w.hsmCluster("  certificateAuthority: {offline: true}\n"))
+	w.Await("cloudhsm.Cluster/payments", lifecycle.Waiting)
+	w.Sweep()
+	w.wantBreaching("actionneeded")
+}

@@ -160,28 +160,45 @@ func TestACommandThatIsListedAfterTheClusterIsActiveStillProvesThePassword(t *te
 	equal(w, "warning", w.Record(payments).Warning, "")
 }
 
-func TestOnlyATaggedInstanceIsSentACommand(t *testing.T) {
+func TestNothingIsMadeUntilTheInstanceIsTaggedAndOnline(t *testing.T) {
 	w := newWorld(t)
+	text := document("hsmCount: 1", activated)
 	instance := w.hsm.Instance
 	instance.Tags = map[string]string{"muster.dev/activation": "another-deployment"}
 	w.hsm.SSM.PutInstance(instance)
-	w.reach(document("hsmCount: 1", activated), lifecycle.Failed, "not tagged", "muster.dev/activation="+w.Prefix)
+	w.contains(w.plan(text).Message, "not tagged")
+	w.reach(text, lifecycle.Failed, "not tagged", "muster.dev/activation="+w.Prefix)
 
 	instance = w.hsm.Instance
 	instance.Offline = true
 	w.hsm.SSM.PutInstance(instance)
+	equal(w, "plan", w.plan(text).Change, lifecycle.ChangeRefuse)
+	look := w.Faults.On("ssm", "DescribeInstanceInformation").After(2).Hold()
 	w.retry()
-	w.AwaitRecord(payments, func(r *lifecycle.Record) bool { return strings.Contains(r.Message, "is not online") })
-	equal(w, "SendCommand calls", w.Faults.On("ssm", "SendCommand").Count(), 0)
+	w.Reach(look)
+	w.contains(w.Record(payments).Message, "is not online")
+	equal(w, "writes", w.writes(), 0)
 	w.hsm.SSM.PutInstance(w.hsm.Instance)
+	look.Release()
 	w.checkPassword(w.await(payments, lifecycle.Ready, "ACTIVE").AdminPassword)
+}
+
+func TestAnInstanceThatLostItsTagIsSentNoCommand(t *testing.T) {
+	w := newWorld(t)
+	w.reach(document("hsmCount: 1"), lifecycle.Ready)
+	instance := w.hsm.Instance
+	instance.Tags = nil
+	w.hsm.SSM.PutInstance(instance)
+	equal(w, "plan", w.plan(document(activated)).Change, lifecycle.ChangeRefuse)
+	w.reach(document(activated), lifecycle.Failed, "not tagged")
+	equal(w, "SendCommand calls", w.Faults.On("ssm", "SendCommand").Count(), 0)
 }
 
 const memberAccount = "444455556666"
 
 // connectMember adds a connection whose role has exactly the grants that Muster asks members for.
 func (w *world) connectMember() {
-	role := iam.Role{ARN: "arn:aws:iam::" + memberAccount + ":role/member", Trusts: []string{"arn:aws:iam::" + sandbox.Account + ":root"}, ExternalID: "shared-word"}
+	role := iam.Role{ARN: "arn:aws:iam::" + memberAccount + ":role/" + w.Prefix + "-member", Trusts: []string{"arn:aws:iam::" + sandbox.Account + ":root"}, ExternalID: "shared-word"}
 	fill := strings.NewReplacer("${Partition}", "aws", "${Account}", memberAccount, "${Prefix}", w.Prefix)
 	for _, grant := range table.MemberGrants() {
 		var statement iam.Statement

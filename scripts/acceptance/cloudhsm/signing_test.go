@@ -105,7 +105,7 @@ func TestASweepPublishesANewCSRAndWarnsOfExpiry(t *testing.T) {
 
 	w.ShiftClock(48 * time.Hour)
 	w.reach(document(w.signWithOpenSSL(csr, "1")), lifecycle.Failed, "signedCertificate is refused", "expired")
-	w.reach(document(w.signWithOpenSSL(csr, "40")), lifecycle.Ready)
+	w.reach(document(w.signWithOpenSSL(csr, "40"))+allowShort, lifecycle.Ready)
 	before := len(w.Outcomes(payments, events.ActionNeeded))
 	w.ShiftClock(11 * 24 * time.Hour)
 	w.sweep()
@@ -117,7 +117,7 @@ func TestASweepPublishesANewCSRAndWarnsOfExpiry(t *testing.T) {
 func TestACertificateThatOnlyAWSRefusesFailsWithItsReason(t *testing.T) {
 	withBothAnswers(t, func(w *world) {
 		csr := w.reach(document(offline), lifecycle.Waiting).ClusterCertificates.ClusterCsr
-		w.reach(document(w.signWithOpenSSL(csr, "2")), lifecycle.Failed, "expires too soon")
+		w.reach(document(w.signWithOpenSSL(csr, "2"))+allowShort, lifecycle.Failed, "expires too soon")
 		w.checkChain(w.reach(document("hsmCount: 1"), lifecycle.Ready))
 	}, func(o *sandbox.Options) { o.CloudHSM.MinimumValidity = 7 * 24 * time.Hour })
 }
@@ -151,8 +151,8 @@ func TestAFailedIdentityCheckSignsAndPublishesNothing(t *testing.T) {
 
 func TestOnlyAListedPrivateCASigns(t *testing.T) {
 	w := newWorld(t, func(o *sandbox.Options) { o.CloudHSM.AcceptsChains = false })
-	year := 365 * 24 * time.Hour
-	shortLived, subordinate := acmpca.Authority{ID: "short", Lifetime: year, ShortLived: true}, acmpca.Authority{ID: "sub", Lifetime: year, Subordinate: true}
+	decade := 10 * 365 * 24 * time.Hour
+	shortLived, subordinate := acmpca.Authority{ID: "short", Lifetime: decade, ShortLived: true}, acmpca.Authority{ID: "sub", Lifetime: decade, Subordinate: true}
 	w.hsm.PrivateCA.Add(shortLived)
 	w.hsm.PrivateCA.Add(subordinate)
 	arn := func(ca acmpca.Authority) string { return ca.ARN(sandbox.Account, sandbox.Region) }

@@ -69,6 +69,7 @@ type request struct {
 	ClientRequestToken         string
 	Description                *string
 	Tags                       []tag
+	TagKeys                    []string
 	ForceDeleteWithoutRecovery bool
 	RecoveryWindowInDays       int
 }
@@ -83,6 +84,7 @@ func New(now func() time.Time, pageSize int) *Service {
 		"PutSecretValue":       s.on(live((*secret).put)),
 		"UpdateSecret":         s.on(live((*secret).update)),
 		"TagResource":          s.on(live((*secret).tag)),
+		"UntagResource":        s.on(live((*secret).untag)),
 		"DescribeSecret":       s.on(func(e *secret, _ request) (any, error) { return e.describe("VersionIdsToStages"), nil }),
 		"ListSecretVersionIds": s.on((*secret).listVersions),
 		"RestoreSecret":        s.on((*secret).restore),
@@ -292,4 +294,21 @@ func (e *secret) tag(in request) (any, error) {
 		e.tags = append(slices.DeleteFunc(slices.Clone(e.tags), func(t tag) bool { return t.Key == added.Key }), added)
 	}
 	return awsapi.Object{}, nil
+}
+
+func (e *secret) untag(in request) (any, error) {
+	e.tags = slices.DeleteFunc(slices.Clone(e.tags), func(t tag) bool { return slices.Contains(in.TagKeys, t.Key) })
+	return awsapi.Object{}, nil
+}
+
+// Tag gives the value of one of a secret's tags, or nothing.
+func (s *Service) Tag(id, key string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range cmp.Or(s.find(id), &secret{}).tags {
+		if t.Key == key {
+			return t.Value
+		}
+	}
+	return ""
 }

@@ -51,7 +51,7 @@ type Outputs struct {
 	TrustAnchor          string              `json:"trustAnchor" doc:"The PEM certificate that every client needs."`
 	CertificateExpiresAt string              `json:"certificateExpiresAt" doc:"When the cluster certificate ends, in RFC 3339."`
 	Identity             Identity            `json:"identity" doc:"What was checked before signing: signatures, chains or unchecked."`
-	AdminPassword        string              `json:"adminPassword" secret:"true" doc:"The password that activation set for the user admin."`
+	AdminPassword        string              `json:"adminPassword" secret:"sealed" doc:"The password that activation set for the user admin. No document may refer to it."`
 }
 
 // Identity says how far a cluster's hardware was checked before signing.

@@ -1,0 +1,27 @@
+package cloudhsm
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudhsmv2"
+
+	"github.com/muster/muster/shared/lifecycle"
+)
+
+// pin exempts from retention the backup that alone holds the keys of a cluster
+// with no HSM. Plans leave it out, and an import by itself writes nothing.
+func (at situation) pin() *lifecycle.Decision {
+	last := at.Backups.newest(stateReady)
+	asImported := at.Imported && !at.Deleting && at.Memory.Backup.After.IsZero()
+	if len(at.Cluster.Hsms) > 0 || last == nil || !last.Expires || last.Shared || asImported || at.Purpose == lifecycle.ForPlan {
+		return nil
+	}
+	d := lifecycle.Act(StepPinBackup, "keeping backup "+last.ID+" from expiring").With(last.ID)
+	d.Upkeep = true
+	return &d
+}
+
+func (k kind) pinBackup(ctx context.Context, s *subject, id string) error {
+	_, err := k.client(s.Connection).ModifyBackupAttributes(ctx, &cloudhsmv2.ModifyBackupAttributesInput{BackupId: &id, NeverExpires: new(true)})
+	return sortWrite(s, "pin backup "+id, err)
+}
