@@ -175,11 +175,11 @@ func TestSettingsReachTheirResources(t *testing.T) {
 }
 
 func TestFunctionsAssumeOnlyTheListedRolesOrThoseOfThePrefix(t *testing.T) {
-	anyAccount := regexp.MustCompile(`:iam::\*:role/([^"]*)`)
-	for stack, want := range map[string]string{defaults: "muster*", configured: "staging-member-*"} {
-		found := anyAccount.FindAllStringSubmatch(flat(resourcesOf(t, stack, "AWS::IAM::Role")), -1)
-		if len(found) == 0 || slices.ContainsFunc(found, func(match []string) bool { return match[1] != want }) {
-			t.Errorf("%s may assume %v, want only %s", stack, found, want)
+	const anyAccount = ":iam::*:role/"
+	for stack, want := range map[string]string{defaults: `",{"Ref":"Prefix"},"*"`, configured: `staging-member-*"`} {
+		roles := flat(resourcesOf(t, stack, "AWS::IAM::Role"))
+		if all, as := strings.Count(roles, anyAccount), strings.Count(roles, anyAccount+want); all == 0 || as != all {
+			t.Errorf("%s: %d of %d grants of roles name %s", stack, as, all, want)
 		}
 	}
 }

@@ -168,6 +168,7 @@ func TestNothingIsMadeUntilTheInstanceIsTaggedAndOnline(t *testing.T) {
 	w.hsm.SSM.PutInstance(instance)
 	w.contains(w.plan(text).Message, "not tagged")
 	w.reach(text, lifecycle.Failed, "not tagged", "muster.dev/activation="+w.Prefix)
+	w.sweep()
 
 	instance = w.hsm.Instance
 	instance.Offline = true

@@ -62,6 +62,7 @@ func TestAPrivateCAThatEndsSoonIsHeldBeforeAnHsmBills(t *testing.T) {
 
 	equal(w, "held in the plan", w.consequence(text, events.ShortCertificate).Held, true)
 	w.reach(text, lifecycle.Waiting, "a trust anchor that ends on")
+	w.sweep()
 	equal(w, "writes", w.writes(), 0)
 	w.checkChain(w.reach(text+allowShort, lifecycle.Ready))
 }
