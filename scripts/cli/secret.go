@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +16,6 @@ import (
 
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
-	"github.com/muster/muster/shared/secrets"
 )
 
 const largestSecret = 64 << 10
@@ -22,28 +23,30 @@ const largestSecret = 64 << 10
 var errTooLarge = errors.New("it is larger than the 64 KB that Secrets Manager holds")
 
 func (a *app) secretCommand() *cobra.Command {
-	var key string
+	var write secretWrite
 	set := &cobra.Command{
 		Use:   "set NAME < FILE",
 		Short: "Store stdin as a secret that documents can read",
 		Long: `Stores stdin in Secrets Manager under PREFIX/inputs/, which NAME may leave out.
 The newline after a one-line value is dropped. The next sweep or apply sends a
-changed value on to the resources that use it.`,
+changed value on to the resources that use it. A write that would erase a
+secret's keys is refused, and writes of different keys may run at once.`,
 		Example: `  muster secret set prod-eu --key token < token.txt
   muster secret set muster/inputs/prod-eu --key kubeconfig < ~/.kube/prod-eu`,
 		Args: arguments(1, 1),
 		RunE: a.online(func(ctx context.Context, d *deployment, args []string) error {
-			return a.setSecret(ctx, d, args[0], key)
+			return a.setSecret(ctx, d, args[0], write)
 		}),
 	}
-	set.Flags().StringVar(&key, "key", "", "set one `FIELD` of a JSON secret, and keep the others")
+	set.Flags().StringVar(&write.key, "key", "", "set one `FIELD` of a JSON secret, and keep the others")
+	set.Flags().BoolVar(&write.replace, "replace", false, "discard all that the secret holds, its keys too")
 	cmd := &cobra.Command{Use: "secret", Short: "Store the secrets that documents read", Example: set.Example, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(set)
 	return cmd
 }
 
-func (a *app) setSecret(ctx context.Context, d *deployment, name, key string) error {
+func (a *app) setSecret(ctx context.Context, d *deployment, name string, write secretWrite) error {
 	inputs := resource.InputPrefix(a.prefix)
 	if !strings.HasPrefix(name, inputs) {
 		if strings.HasPrefix(name, a.prefix+"/") || strings.Contains(name, "/inputs/") {
@@ -62,17 +65,14 @@ func (a *app) setSecret(ctx context.Context, d *deployment, name, key string) er
 	if err != nil {
 		return err
 	}
-	if key != "" {
-		if value, err = withField(ctx, vault, name, key, value); err != nil {
-			return err
-		}
-	}
-	if _, err := vault.Put(ctx, name, value); err != nil {
+	if err := vault.Update(ctx, name, func(stored *string) (string, error) { return write.over(stored, name, value) }); err != nil {
 		return err
 	}
-	return a.print(resource.Secret{FromSecret: name, Key: key}, func() {
-		if key != "" {
-			name += ", key: " + key
+	return a.print(resource.Secret{FromSecret: name, Key: write.key}, func() {
+		if resource.CheckName(write.key) == nil {
+			name += ", key: " + write.key
+		} else if write.key != "" {
+			name += fmt.Sprintf(", key: %q", write.key)
 		}
 		a.out.line(plain, "Stored. A document reads it with {fromSecret: %s}", name)
 	})
@@ -100,17 +100,41 @@ func withoutFinalNewline(text string) string {
 	return text
 }
 
-func withField(ctx context.Context, vault *secrets.Vault, name, key, value string) (string, error) {
-	stored, found, err := vault.Get(ctx, name)
-	if err != nil {
-		return "", err
-	}
+// secretWrite is the flags of secret set.
+type secretWrite struct {
+	key     string
+	replace bool
+}
+
+// over gives what a secret holds once value is written to it. Stored is nil for a new one.
+func (w secretWrite) over(stored *string, name, value string) (string, error) {
 	fields := map[string]json.RawMessage{}
-	if found && (json.Unmarshal([]byte(stored.Text), &fields) != nil || fields == nil) {
-		return "", fmt.Errorf("%s holds a plain value, which --key would overwrite; use another name", name)
+	if stored != nil && !w.replace {
+		fields = fieldsOf(*stored)
 	}
-	fields[key] = lifecycle.JSON(value)
-	return string(lifecycle.JSON(fields)), nil
+	if w.key != "" {
+		if fields == nil {
+			return "", fmt.Errorf("%s holds a plain value, which --key would overwrite; use another name, or add --replace", name)
+		}
+		fields[w.key] = lifecycle.JSON(value)
+		return string(lifecycle.JSON(fields)), nil
+	}
+	for key := range fieldsOf(value) {
+		delete(fields, key)
+	}
+	if len(fields) > 0 {
+		return "", fmt.Errorf("%s has keys that this would erase (%s); set one with --key FIELD, or replace the whole secret with --replace",
+			name, clip(strings.Join(slices.Sorted(maps.Keys(fields)), ", "), 200))
+	}
+	return value, nil
+}
+
+// fieldsOf gives nil for a text that is not a JSON object.
+func fieldsOf(text string) (fields map[string]json.RawMessage) {
+	if json.Unmarshal([]byte(text), &fields) != nil {
+		return nil
+	}
+	return fields
 }
 
 // readTextFile never repeats the path, which may be the secret itself.
