@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/resource"
 )
 
@@ -88,6 +89,7 @@ func envelope(kinds []string) object {
 		"name":       name,
 		"connection": maps.Clone(name),
 		"dependsOn":  {"type": "array", "items": object{"type": "string"}, "maxItems": resource.MaxDependencies},
+		"allow":      {"type": "array", "items": object{"enum": events.Consequences()}},
 		"spec":       {"type": []string{"object", "null"}},
 	}
 	properties := object{"$schema": object{"type": "string"}}
