@@ -101,6 +101,9 @@ func (r *Resource) check(props ResourceProps, prefix string) map[string]any {
 	if err == nil {
 		_, err = resource.Reader{Kinds: catalog.Kinds(), Prefix: prefix}.ReadJSON(raw)
 	}
+	if properties["spec"] != nil {
+		properties["spec"] = resource.KeepTypes(r.kind.Spec, properties["spec"])
+	}
 	unknown := unknownIn(r.kind, properties, isToken(prefix))
 	for _, problem := range resource.ProblemsOf(err) {
 		if !unknown.covers(problem.Field) {

@@ -131,7 +131,7 @@ func (a *app) awaitRepairs(ctx context.Context, d *deployment, p patience, sweep
 			a.log.line(yellow, "%s was run and failed: %s", r.Address(), r.Message)
 		}
 	}
-	report.Drifted, report.Unknown = showAll(drifted), showAll(unknown)
+	report.Drifted, report.Unknown = a.showAll(drifted), a.showAll(unknown)
 	return report, nil
 }
 

@@ -55,6 +55,13 @@ func fileFlag(cmd *cobra.Command, paths *[]string) {
 	cmd.Flags().StringArrayVarP(paths, "file", "f", nil, "the `PATH` of a file or folder, or - for stdin; may be repeated")
 }
 
+// fileRootFlag goes with -f, on any command that has it.
+func (a *app) fileRootFlag(cmd *cobra.Command) {
+	if cmd.Flags().Lookup("file") != nil {
+		cmd.Flags().StringArrayVar(&a.fileRoots, "file-root", nil, "let fromFile and links reach into `DIR`, outside the repository or folder; may be repeated")
+	}
+}
+
 // requireFiles adds -f, and takes arguments as more paths so that -f *.yaml works.
 func requireFiles(cmd *cobra.Command, paths *[]string) {
 	fileFlag(cmd, paths)

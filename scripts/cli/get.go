@@ -30,14 +30,15 @@ type shownResource struct {
 	Paused     bool                `json:"paused,omitempty"`
 }
 
-func show(r *lifecycle.Record) shownResource {
-	return shownResource{r.Document, r.Status, r.Message, r.Generation, idFirst(r.Outputs), orEmpty(r.Drift), r.Unchecked, r.Warning, r.WaitingOn, r.Owner, r.Paused}
+func (a *app) show(r *lifecycle.Record) shownResource {
+	doc, _ := resource.Hide(a.kinds, r.Document)
+	return shownResource{doc, r.Status, r.Message, r.Generation, idFirst(r.Outputs), orEmpty(r.Drift), r.Unchecked, r.Warning, r.WaitingOn, r.Owner, r.Paused}
 }
 
-func showAll(records []*lifecycle.Record) []shownResource {
+func (a *app) showAll(records []*lifecycle.Record) []shownResource {
 	shown := make([]shownResource, len(records))
 	for i, r := range records {
-		shown[i] = show(r)
+		shown[i] = a.show(r)
 	}
 	return shown
 }
@@ -73,7 +74,7 @@ func (a *app) getCommand() *cobra.Command {
 			if output != "" {
 				return a.printOutput(r, output)
 			}
-			return a.print(show(r), func() { a.showResource(r) })
+			return a.print(a.show(r), func() { a.showResource(r) })
 		}),
 	}
 	cmd.Flags().StringVar(&output, "value", "", "print only the `OUTPUT` with this dotted name")
@@ -96,6 +97,7 @@ func (a *app) showResource(r *lifecycle.Record) {
 	for _, row := range [][]string{
 		{"  onDelete", string(r.Document.OnDelete)},
 		{"  import", r.Document.Import},
+		{"  allow", strings.Join(r.Document.Allow, ", ")},
 		{"  owner", string(r.Owner)},
 		{"  unchecked", strings.Join(r.Unchecked, ", ")},
 		{"  message", r.Message},
@@ -106,7 +108,7 @@ func (a *app) showResource(r *lifecycle.Record) {
 		}
 	}
 	a.out.table(rows)
-	a.showSection("spec", r.Document.Spec)
+	a.showSection("spec", a.show(r).Spec)
 	a.showSection("outputs", r.Outputs)
 	if len(r.Drift) > 0 {
 		a.out.line(bold, "drift (actual -> desired)")

@@ -94,7 +94,7 @@ func (a *app) listCommand() *cobra.Command {
 			for _, r := range records {
 				rows = append(rows, []string{string(r.Address()), statusOf(r), r.Document.Connection, idOf(r), clip(cmp.Or(r.Warning, r.Message), 100)})
 			}
-			return a.print(showAll(records), func() { a.out.table(rows) })
+			return a.print(a.showAll(records), func() { a.out.table(rows) })
 		}),
 	}
 	a.filterFlags(cmd, &f)
@@ -108,44 +108,4 @@ func idOf(r *lifecycle.Record) string {
 		_ = json.Unmarshal(value, &id) // an id is text
 	}
 	return id
-}
-
-func (a *app) exportCommand() *cobra.Command {
-	var f filter
-	cmd := &cobra.Command{
-		Use:   "export [KIND]",
-		Short: "Print what is managed, as documents with import ids",
-		Long: `Prints documents that take the same objects up again after a release, or in
-another deployment. An enrollment is printed as the resources that it made,
-unless it is asked for by kind.`,
-		Example: `  muster export > fleet.yaml
-  muster export --kind argocd.Cluster -o json`,
-		RunE: a.online(func(ctx context.Context, d *deployment, args []string) error {
-			records, err := a.selected(ctx, d, f, args)
-			if err != nil {
-				return err
-			}
-			parents := map[lifecycle.Owner]bool{}
-			for _, r := range records {
-				parents[r.Owner] = true
-			}
-			var docs []resource.Document
-			for _, r := range records {
-				switch doc := r.Document; {
-				case r.Deleting:
-					a.log.line(yellow, "%s is left out, as it is being deleted.", r.Address())
-				case parents[lifecycle.ParentOwner(r.Address())]:
-					a.log.line(yellow, "%s is printed as the resources that it made; for itself: muster export %s", r.Address(), doc.Kind)
-				case doc.ReadOnly || doc.Kind == enrollmentKind:
-					docs = append(docs, doc)
-				default:
-					doc.Import = cmp.Or(r.Remote.ID, doc.Import)
-					docs = append(docs, doc)
-				}
-			}
-			return a.printDocuments(docs)
-		}),
-	}
-	a.filterFlags(cmd, &f)
-	return cmd
 }

@@ -87,7 +87,8 @@ func place(object map[string]any, t *resource.Type, key, value string) {
 }
 
 func (a *app) printFound(kind string, f lifecycle.Found) error {
-	f.Outputs = idFirst(f.Outputs)
+	doc, _ := resource.Hide(a.kinds, resource.Document{Kind: kind, Spec: f.Spec})
+	f.Spec, f.Outputs = doc.Spec, idFirst(f.Outputs)
 	return a.print(struct {
 		Kind string `json:"kind"`
 		lifecycle.Found

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/muster/muster/shared/resource"
 )
 
 // format is the value of -o.
@@ -49,41 +47,6 @@ func (a *app) print(value any, forPeople func()) error {
 	}
 	forPeople()
 	return nil
-}
-
-// printDocuments writes documents that apply can read, without their defaults.
-func (a *app) printDocuments(docs []resource.Document) error {
-	if a.format == asJSON {
-		return a.print(orEmpty(docs), nil)
-	}
-	type brief struct {
-		Kind       string             `json:"kind"`
-		Name       string             `json:"name"`
-		Connection string             `json:"connection,omitempty"`
-		Import     string             `json:"import,omitempty"`
-		ReadOnly   bool               `json:"readOnly,omitempty"`
-		OnDelete   resource.OnDelete  `json:"onDelete,omitempty"`
-		OnDrift    resource.OnDrift   `json:"onDrift,omitempty"`
-		DependsOn  []resource.Address `json:"dependsOn,omitempty"`
-		Spec       json.RawMessage    `json:"spec"`
-	}
-	for i, d := range docs {
-		if i > 0 {
-			fmt.Fprintln(a.out, "---")
-		}
-		b := brief{d.Kind, d.Name, unless(d.Connection, resource.DefaultConnection), d.Import, d.ReadOnly, d.OnDelete, unless(d.OnDrift, resource.Report), d.DependsOn, d.Spec}
-		if err := writeYAML(a.out, b); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func unless[T ~string](value, usual T) T {
-	if value == usual {
-		return ""
-	}
-	return value
 }
 
 // orEmpty makes a list print as [] and never as null.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
+	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
 )
 
@@ -24,5 +25,5 @@ func (a *app) knownChanges(s *declared, address resource.Address) []events.Diffe
 	if stored := s.stored[address]; stored.Live() {
 		before = known(stored.Document)
 	}
-	return diff.Report(diff.Compare(known(*s.inFiles[address]), before, nil))
+	return lifecycle.HideDifferences(kind, diff.Report(diff.Compare(known(*s.inFiles[address]), before, nil)))
 }

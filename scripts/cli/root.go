@@ -62,6 +62,9 @@ type app struct {
 	prefix   string
 	profile  string
 	format   format
+	// fileRoots and showHidden are the values of --file-root and --show-hidden.
+	fileRoots  []string
+	showHidden bool
 }
 
 // Run carries out one command line and gives its exit code.
@@ -130,6 +133,7 @@ was found; 3 something waits on a person, is paused or passed --timeout.`,
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
 			cmd.GroupID, cmd.SuggestFor = group.title, namesElsewhere[cmd.Name()]
+			a.fileRootFlag(cmd)
 			root.AddCommand(cmd)
 		}
 	}
@@ -138,7 +142,7 @@ was found; 3 something waits on a person, is paused or passed --timeout.`,
 }
 
 func (a *app) reader() resource.Reader {
-	return resource.Reader{Kinds: a.kinds, Prefix: a.prefix, Stdin: a.env.Stdin}
+	return resource.Reader{Kinds: a.kinds, Prefix: a.prefix, Stdin: a.env.Stdin, FileRoots: a.fileRoots}
 }
 
 // readDocuments refuses an empty result, which is more often a wrong path than a wish.

@@ -25,5 +25,6 @@ func (a *app) validateCommand() *cobra.Command {
 		},
 	}
 	requireFiles(cmd, &paths)
+	a.showHiddenFlag(cmd)
 	return cmd
 }

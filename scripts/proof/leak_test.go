@@ -17,13 +17,18 @@ import (
 	"github.com/muster/muster/shared/lifecycle"
 )
 
-// secretive adds to the subjects those that take a password or make a secret.
+var withValues = subject{name: "cluster with values", address: "rancher.ClusterV2/lab", text: "spec: {kubernetesVersion: v1.33.1+rke2r1, " +
+	"agentEnvVars: [{name: HTTPS_PROXY, value: 'http://ann:H1dd3n-VERSION@proxy'}], " +
+	"rkeConfig: {chartValues: {cpi: {adminPassword: '" + unprinted + "VERSION'}}, additionalManifest: \"kind: Secret\\ntoken: " + unprinted + "\"}}"}
+
+// secretive adds to the subjects those that take a password, make a secret or have hidden values.
 func secretive() []subject {
 	activated := hsmCluster
 	activated.name = "activated HSM cluster"
 	activated.text = "onDelete: destroy\nspec: {hsmType: hsm2m.medium, mode: FIPS, subnetIds: [" + cloudhsm.SubnetA + "], hsmCount: 1, activation: {instanceId: i-0a1b2c3d4e5f60718}}"
 	return []subject{
-		registration, registrationWithAccess, importedCluster, enrollment, activated,
+		registration, registrationWithAccess, importedCluster, enrollment, activated, withValues,
+		{name: "app", address: "rancher.AppV2/web", text: "spec: {clusterId: local, namespace: web, repoName: rancher-charts, chartName: web, values: {admin: {adminPassword: '" + unprinted + "VERSION'}}}"},
 		{name: "password", address: "argocd.Cluster/basic", text: "spec: {server: 'https://basic.example.com', project: VERSION, config: {username: u, password: {fromSecret: muster/inputs/planted}}}"},
 		{name: "user", address: "rancher.User/jo", text: "spec: {username: jo, name: VERSION, password: {fromSecret: muster/inputs/planted}}"},
 		{name: "token", address: "rancher.Token/ci", text: "spec: {description: VERSION}"},
@@ -126,6 +131,7 @@ func TestNoSecretLeaksWhateverAServerAnswers(t *testing.T) {
 	for _, m := range echoes {
 		try(registration, stackDoor, "argocd CreateCluster 1", m)
 		try(registration, stackDoor, "cloudformation Respond 1", m)
+		try(withValues, stackDoor, "rancher POST .v1.provisioning.cattle.io.cluster 3", m)
 	}
 	try(registration, stackDoor, "cloudformation Respond 1", redirect)
 	wait()
@@ -142,6 +148,16 @@ func TestTheSearchFindsASecretThatADocumentGivesAway(t *testing.T) {
 		if !strings.Contains(found, "the planted input is in "+place) {
 			t.Errorf("the search missed it in %s", place)
 		}
+	}
+}
+
+func TestTheSearchFindsAHiddenValueThatIsPrinted(t *testing.T) {
+	w := newWatch(t, withValues)
+	eventDoor.ask(t, w.world, withValues, first)
+	settle(w.world)
+	w.muster("export", "--show-hidden")
+	if found := strings.Join(w.shownValues(), "\n"); !strings.Contains(found, "a hidden value is in the CLI's output") {
+		t.Error("the search missed it")
 	}
 }
 

@@ -21,7 +21,7 @@ type collector struct {
 }
 
 // There is one for the process, as the X-Ray SDK reads its daemon's address once.
-var traces = &collector{secrets: map[string]string{presigned: "the response URL"}}
+var traces = &collector{secrets: map[string]string{presigned: "the response URL", unprinted: "a hidden value"}}
 
 func (c *collector) listen() error {
 	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})

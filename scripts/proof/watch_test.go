@@ -16,10 +16,14 @@ import (
 	"github.com/muster/muster/scripts/sandbox/faults"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/store"
 )
 
 // planted has characters that JSON, URLs and shells each escape in their own way.
 const planted = `planted/S3cr3t+"x<y>&z=0123456789`
+
+// unprinted is put where documents may hold a password. It is stored and sent, and never shown.
+const unprinted = `unprinted/H1dd3n+x<y>&z=0123456789`
 
 // A watch is a world whose every output is kept, with every secret that it has held.
 type watch struct {
@@ -60,6 +64,9 @@ func (w *watch) exercise(s subject, d door) {
 			w.muster("import", s.address.Kind())
 			w.muster("connections", "-o", "json")
 			w.muster("export")
+			w.muster("validate", "-f", file, "-o", "json")
+			w.muster("list", "-o", "json")
+			w.muster("get", string(s.address))
 			w.printed.Write(lifecycle.JSON(w.Sweep()))
 			settle(w.world)
 		}
@@ -104,8 +111,8 @@ func reachesServer(c faults.Call) bool { return strings.HasPrefix(c.URL, "https:
 func spellings(secret string) []string {
 	escaped, _ := json.Marshal(secret)
 	all := []string{secret, string(escaped[1 : len(escaped)-1]), url.QueryEscape(secret)}
-	if secret == planted {
-		all = append(all, "S3cr3t")
+	if core := map[string]string{planted: "S3cr3t", unprinted: "H1dd3n"}[secret]; core != "" {
+		all = append(all, core)
 	}
 	for skip := range 3 {
 		whole := secret[skip:]
@@ -138,6 +145,28 @@ func (w *watch) leaks() (found []string) {
 	return found
 }
 
+// shownValues searches the same places for hidden values, but for the requests and documents that carry them.
+func (w *watch) shownValues() (found []string) {
+	var answers, records strings.Builder
+	for _, c := range w.Faults.On("cloudformation", "*").Calls() {
+		answers.WriteString(c.Body)
+	}
+	for r, err := range store.New(w.AWS(), w.Prefix).Records(w.t.Context(), "") {
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		r.Document.Spec = nil
+		records.Write(lifecycle.JSON(r))
+	}
+	for place, text := range map[string]string{
+		"the logs": w.Logs(), "a record": records.String(), "a stack's answer": answers.String(),
+		"an event": string(lifecycle.JSON(w.Outcomes("", ""))), "a workflow": string(lifecycle.JSON(w.Workflows.Executions())), "the CLI's output": w.printed.String(),
+	} {
+		found = append(found, find(map[string]string{unprinted: "a hidden value"}, place, text)...)
+	}
+	return found
+}
+
 func find(secrets map[string]string, place, text string) (found []string) {
 	for secret, what := range secrets {
 		for _, spelling := range spellings(secret) {
@@ -151,7 +180,7 @@ func find(secrets map[string]string, place, text string) (found []string) {
 }
 
 func (w *watch) search() {
-	for _, leak := range w.leaks() {
+	for _, leak := range append(w.leaks(), w.shownValues()...) {
 		w.t.Error(leak)
 	}
 	traces.watchFor(w.secrets)

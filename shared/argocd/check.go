@@ -89,6 +89,8 @@ func (c *checker) credentials(spec Spec, imported bool) {
 	}
 }
 
+const useSecretEnv = "store it with muster secret set NAME, and give it in secretEnv as {fromSecret: NAME}"
+
 func (c *checker) exec(exec ExecProvider) {
 	const block = "spec.config.execProviderConfig"
 	if exec.Command == "" {
@@ -106,6 +108,13 @@ func (c *checker) exec(exec ExecProvider) {
 		// argocd-k8s-auth is Argo CD's one binary, which ARGOCD_BINARY_NAME turns into any of its programs.
 		case name == "ARGOCD_BINARY_NAME", name == "PATH", strings.HasPrefix(name, "LD_"):
 			c.refuse(block, "%s in the environment would change what runs inside Argo CD; remove it", name)
+		case resource.IsCredential(name, exec.Env[name]):
+			c.refuse(block+".env."+name, "looks like a credential, which would be stored with the document; %s", useSecretEnv)
+		}
+	}
+	for i, argument := range exec.Args {
+		if resource.IsCredentialArgument(exec.Args[max(i-1, 0)], argument) {
+			c.refuse(fmt.Sprintf("%s.args[%d]", block, i), "looks like a credential, which would be stored with the document; pass it in a variable: %s", useSecretEnv)
 		}
 	}
 }

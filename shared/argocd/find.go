@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/resource"
 )
 
 func (k cluster) Find(ctx context.Context, c connection.Connection, q lifecycle.Query) ([]lifecycle.Found, error) {
@@ -61,6 +63,7 @@ func export(e *entry) Spec {
 	for _, key := range reservedAnnotations {
 		delete(spec.Metadata.Annotations, key)
 	}
+	maps.DeleteFunc(spec.Metadata.Annotations, func(_, text string) bool { return len(resource.PasswordsIn(text)) > 0 })
 	if len(spec.Metadata.Labels)+len(spec.Metadata.Annotations) == 0 {
 		spec.Metadata = Metadata{}
 	}

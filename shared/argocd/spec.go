@@ -49,8 +49,8 @@ type AWSAuth struct {
 // ExecProvider is a client-go credential plugin.
 type ExecProvider struct {
 	Command     string                     `json:"command,omitempty" doc:"A command that the connection's execCommands lists."`
-	Args        []string                   `json:"args,omitempty" doc:"Its arguments. They are not secret."`
-	Env         map[string]string          `json:"env,omitempty" doc:"Its environment. It is not secret."`
+	Args        []string                   `json:"args,omitempty" hidden:"credentials" doc:"Its arguments. A credential among them is refused."`
+	Env         map[string]string          `json:"env,omitempty" hidden:"credentials" doc:"Its environment. A credential is refused here: it goes in secretEnv."`
 	SecretEnv   map[string]resource.Secret `json:"secretEnv,omitempty" doc:"More of its environment, from secrets."`
 	APIVersion  string                     `json:"apiVersion,omitempty" enum:"client.authentication.k8s.io/v1beta1,client.authentication.k8s.io/v1" doc:"The version of its output. Default: client.authentication.k8s.io/v1beta1."`
 	InstallHint string                     `json:"installHint,omitempty" doc:"What Argo CD says when the command is missing."`

@@ -68,6 +68,7 @@ func (req Request) document(reader resource.Reader) (resource.Document, error) {
 	if len(req.ResourceProperties) == 0 {
 		return resource.Document{}, errors.New("the resource has no Properties; give it kind, name and spec")
 	}
+	reader.Stringified = true
 	return reader.ReadJSON(req.ResourceProperties, "ServiceToken", "ServiceTimeout")
 }
 

@@ -125,6 +125,9 @@ func Of(path string, desired, actual any) events.Difference {
 // Secret says that a secret field differs, without either value.
 func Secret(path string) events.Difference { return Of(path, "(secret)", "(another secret)") }
 
+// Unseen says that values which the server does not show are not the document's.
+func Unseen(path string) events.Difference { return Of(path, "(the document's)", "(other values)") }
+
 // Missing says that the whole object is gone.
 func Missing() events.Difference { return Of("(object)", "present", "missing") }
 

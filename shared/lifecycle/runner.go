@@ -31,7 +31,7 @@ func NewRunner(name string, services Services, system System) *Runner {
 	drivers := sync.OnceValue(func() map[string]Driver {
 		drivers := map[string]Driver{}
 		for _, driver := range system.Kinds {
-			drivers[driver.name()] = driver
+			drivers[driver.name()] = discreet{driver, services.Desk.Kinds}
 		}
 		return drivers
 	})

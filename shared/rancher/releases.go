@@ -90,7 +90,7 @@ func inspectRelease(s *subject, seen *sighting) {
 	}
 	stamps, held := valueStamps(s, seen.want), chartAnnotations(seen.object)
 	if stamps[valuesKey] != held[valuesKey] {
-		differs(diff.Of("values", "(the document's)", "(other values)"))
+		differs(diff.Unseen("values"))
 	}
 	switch {
 	case stamps[secretValuesKey] == held[secretValuesKey]:

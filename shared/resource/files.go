@@ -52,7 +52,11 @@ func (r Reader) ReadText(name string, text []byte) ([]Document, error) {
 func (r Reader) ReadPaths(paths ...string) ([]Document, error) {
 	b := newBatch(r)
 	for _, path := range paths {
-		b.visit(path, true)
+		given := filepath.Dir(path)
+		if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
+			given = path
+		}
+		b.visit(path, given, true)
 	}
 	// A file that fromFile brings in is a value, though it may lie among the documents.
 	values := map[string]bool{}
@@ -65,22 +69,27 @@ func (r Reader) ReadPaths(paths ...string) ([]Document, error) {
 	return b.finish()
 }
 
-func (b *batch) visit(path string, named bool) {
+// visit reads a path that was named, or that lies in the folder given.
+func (b *batch) visit(path, given string, named bool) {
 	identity := realPath(path)
 	if b.full || b.visited[identity] {
 		return
 	}
 	info, err := os.Stat(path)
 	found := path != "-" && err == nil
-	if found && info.IsDir() {
-		b.visited[identity] = true
-		b.visitFolder(path)
-		return
-	}
-	if !named && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+	isFolder := found && info.IsDir()
+	if !named && !isFolder && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
 		return
 	}
 	b.visited[identity] = true
+	if err := b.reader.checkLink(path, given, named); found && err != nil {
+		b.problems = append(b.problems, Problem{File: path, Cause: err.Error()})
+		return
+	}
+	if isFolder {
+		b.visitFolder(path, given)
+		return
+	}
 	if b.full = found && info.Size() > MaxInputBytes; b.full {
 		b.problems = append(b.problems, Problems{errTooMuch}.at(path, false)...)
 		return
@@ -93,18 +102,18 @@ func (b *batch) visit(path string, named bool) {
 	defer text.Close()
 	b.add(name, text, func(name string) ([]byte, error) {
 		b.included[realPath(beside(path, name))] = true
-		return readValue(beside(path, name))
+		return b.reader.fenceOf(filepath.Dir(path), given).readValue(beside(path, name))
 	})
 }
 
-func (b *batch) visitFolder(path string) {
+func (b *batch) visitFolder(path, given string) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		b.problems = append(b.problems, Problem{File: path, Cause: plainCause(err).Error()})
 	}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
-			b.visit(filepath.Join(path, entry.Name()), false)
+			b.visit(filepath.Join(path, entry.Name()), given, false)
 		}
 	}
 }
@@ -114,7 +123,8 @@ func (r Reader) DecodeFile(t *Type, path string, into any) error {
 	name, text, err := r.open(path)
 	if err == nil {
 		defer text.Close()
-		err = decode(t, text, func(name string) ([]byte, error) { return readValue(beside(path, name)) }, into)
+		bound := r.fenceOf(filepath.Dir(path), filepath.Dir(path))
+		err = decode(t, text, func(name string) ([]byte, error) { return bound.readValue(beside(path, name)) }, into)
 	}
 	return ProblemsOf(err).at(name, true).Err()
 }
@@ -135,17 +145,6 @@ func beside(document, name string) string {
 	return filepath.Join(filepath.Dir(document), name)
 }
 
-// readValue stops one byte past the limit, which is enough to refuse the file.
-func readValue(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, plainCause(err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxDocumentBytes+1))
-	return text, plainCause(err)
-}
-
 // plainCause drops the operation and path that a Problem already gives.
 func plainCause(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -161,6 +160,10 @@ func realPath(path string) string {
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
+	}
+	// A file that is not there still lies in a real folder.
+	if folder := filepath.Dir(path); folder != path {
+		return filepath.Join(realPath(folder), filepath.Base(path))
 	}
 	return path
 }

@@ -26,6 +26,11 @@ type Type struct {
 	Enum   []string // of a String; matched whatever the case
 	// Sealed marks a secret output that no document may refer to.
 	Sealed bool
+	// Hidden marks a value that is stored and compared, but may hold a password and is never printed.
+	Hidden bool
+	// MayHoldCredentials marks an environment, as a Map, or a command's arguments, as a
+	// List. Their items that look like credentials are Hidden.
+	MayHoldCredentials bool
 }
 
 // Field is one property of an Object.

@@ -43,6 +43,8 @@ type node struct {
 	key      string // when it is a member of an object
 	text     string
 	children []*node
+	// bare and bareKey mark YAML without quotes or a tag, whose type is open.
+	bare, bareKey bool
 }
 
 func (n *node) isScalar() bool { return n.form == textForm || n.form == literalForm }

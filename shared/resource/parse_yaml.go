@@ -114,6 +114,7 @@ func fromYAML(y *yaml.Node, key string, depth int, b *budget) (*node, error) {
 	}
 	if y.Kind == yaml.ScalarNode {
 		n.form, n.text = scalarForm(y)
+		n.bare = y.Style == 0
 		return n, b.spend(n.line, 0, len(key)+len(n.text))
 	}
 	if err := b.spend(n.line, depth, len(key)); err != nil {
@@ -158,7 +159,7 @@ func (n *node) addMembers(pairs []*yaml.Node, depth int, b *budget) error {
 		if err != nil {
 			return err
 		}
-		child.line = pairs[i].Line
+		child.line, child.bareKey = pairs[i].Line, key.Style == 0
 		switch {
 		case key.Tag != "!!merge":
 			n.children = append(n.children, child)

@@ -21,6 +21,10 @@ type Reader struct {
 	Prefix string
 	// Stdin is what ReadPaths reads for "-".
 	Stdin io.Reader
+	// FileRoots are folders that documents may read, besides their own repository or folder.
+	FileRoots []string
+	// Stringified says that booleans and numbers arrive as text, as from CloudFormation.
+	Stringified bool
 }
 
 // envelope is a document without its spec, as it is written.
@@ -75,7 +79,7 @@ func (r Reader) document(root *node, file func(string) ([]byte, error), besides 
 	if root.form != objectForm {
 		return Document{}, Problems{{Line: root.line, Cause: "a document must be an object with kind, name and spec, not " + root.describe()}}
 	}
-	w := &walker{file: file}
+	w := &walker{file: file, written: true, stringified: r.Stringified}
 	doc, kind := r.readEnvelope(w, root, besides)
 	if kind.Name == "" {
 		return Document{}, w.problems

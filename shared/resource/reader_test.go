@@ -10,17 +10,18 @@ import (
 
 func TestValuesAreReadByTheirType(t *testing.T) {
 	for written, want := range map[string]string{
-		`{hsm_type: a, SIZE: "2", Sealed: "True"}`:                           `{"hsmType":"a","sealed":true,"size":2}`,
-		`{labels: {a: 007, b: no, c: 1.10, Team_X: 2026-01-02}}`:             `{"labels":{"Team_X":"2026-01-02","a":"007","b":"no","c":"1.10"}}`,
-		`{labels: {007: , no: 1e3}}`:                                         `{"labels":{"007":"","no":"1e3"}}`,
-		`{size: 010, ratio: "0.50", sealed: no}`:                             `{"ratio":0.5,"sealed":false,"size":10}`,
-		`{size: 2.0, mode: non_fips, hsmType: null}`:                         `{"mode":"NON_FIPS","size":2}`,
-		`{lid: [{colour: red}]}`:                                             `{"lid":{"colour":"red"}}`,
-		`{lids: [{colour: red}]}`:                                            `{"lid":{"colour":"red"}}`,
-		`{values: {b: [1, "1", 007, True, ~], a: 9007199254740993}}`:         `{"values":{"a":9007199254740993,"b":[1,"1","007",true,null]}}`,
-		`{labels: {<<: {a: x, b: y}, b: z}}`:                                 `{"labels":{"a":"x","b":"z"}}`,
-		`{token: {From_Secret: muster/inputs/a, Key: t}}`:                    `{"token":{"fromSecret":"muster/inputs/a","key":"t"}}`,
-		`{hsmType: {FromResource: TEST.box/b, Output: Info.server_version}}`: `{"hsmType":{"fromResource":"test.Box/b","output":"info.serverVersion"}}`,
+		`{hsm_type: a, SIZE: "2", Sealed: "True"}`:                                            `{"hsmType":"a","sealed":true,"size":2}`,
+		`{labels: {a: 007, b: no, c: 1.10, Team_X: 2026-01-02}}`:                              `{"labels":{"Team_X":"2026-01-02","a":"007","b":"no","c":"1.10"}}`,
+		`{labels: {007: , no: 1e3}}`:                                                          `{"labels":{"007":"","no":"1e3"}}`,
+		`{size: 010, ratio: "0.50", sealed: no}`:                                              `{"ratio":0.5,"sealed":false,"size":10}`,
+		`{size: 2.0, mode: non_fips, hsmType: null}`:                                          `{"mode":"NON_FIPS","size":2}`,
+		`{lid: [{colour: red}]}`:                                                              `{"lid":{"colour":"red"}}`,
+		`{lids: [{colour: red}]}`:                                                             `{"lid":{"colour":"red"}}`,
+		`{values: {b: [1, "1", 007, True, ~], a: 9007199254740993}}`:                          `{"values":{"a":9007199254740993,"b":[1,"1",7,true,null]}}`,
+		`{values: {a: [no, "no", !!str no, 0644, 0x1F, 1_000, 1.2.3, -, 2026-01-02], on: y}}`: `{"values":{"a":[false,"no","no",420,31,1000,"1.2.3","-","2026-01-02"],"true":true}}`,
+		`{labels: {<<: {a: x, b: y}, b: z}}`:                                                  `{"labels":{"a":"x","b":"z"}}`,
+		`{token: {From_Secret: muster/inputs/a, Key: t}}`:                                     `{"token":{"fromSecret":"muster/inputs/a","key":"t"}}`,
+		`{hsmType: {FromResource: TEST.box/b, Output: Info.server_version}}`:                  `{"hsmType":{"fromResource":"test.Box/b","output":"info.serverVersion"}}`,
 	} {
 		if got := readOne(t, head+"  "+written).Spec; string(got) != want {
 			t.Errorf("%s\n got %s\nwant %s", written, got, want)

@@ -1,7 +1,7 @@
 package resource
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -22,6 +22,9 @@ type walker struct {
 	// spec is the type of a document's spec, to tell a property at the wrong depth.
 	spec *Type
 
+	// written is true of a document as it is sent, and false of a stored one or an output.
+	written, stringified bool
+
 	partial  bool // required properties may be missing
 	included int  // bytes read from files
 	problems Problems
@@ -38,6 +41,8 @@ func (w *walker) value(t *Type, n *node, path string) any {
 	switch {
 	case len(w.problems) >= maxProblems:
 		return nil
+	case w.written && n.form == textForm && n.text == Placeholder:
+		return w.refuse(n, path, "is %s, which stands for a value that Muster did not print; put the value back, or get it with: muster export --show-hidden", Placeholder)
 	case n.member("fromResource") != nil && w.reference != nil:
 		return w.reference(t, n, path)
 	case t.Shape == SecretText && n.member("fromSecret") != nil && w.secret != nil:
@@ -130,16 +135,19 @@ func (w *walker) entries(elem *Type, n *node, path string) any {
 	entries := make(map[string]any, len(n.children))
 	given := make(map[string]bool, len(n.children))
 	for _, child := range n.children {
-		key := child.key
+		key, at := child.key, join(path, child.key)
 		if child.form == nullForm {
-			key = shown(key)
+			at = join(path, shown(key))
 		}
-		if given[child.key] {
-			w.refuse(child, join(path, key), "is given twice; keep one")
-		} else if value := w.value(elem, child, join(path, key)); value != nil {
-			entries[child.key] = value
+		if elem.Shape == JSON && child.bareKey {
+			key = cmp.Or(string(helmLiteral(key)), key)
 		}
-		given[child.key] = true
+		if given[key] {
+			w.refuse(child, at, "is given twice; keep one")
+		} else if value := w.value(elem, child, at); value != nil {
+			entries[key] = value
+		}
+		given[key] = true
 	}
 	return entries
 }
@@ -158,22 +166,6 @@ func (w *walker) items(elem *Type, n *node, path string) any {
 		}
 	}
 	return items
-}
-
-func (w *walker) freeForm(t *Type, n *node, path string) any {
-	switch n.form {
-	case objectForm:
-		return w.entries(t, n, path)
-	case listForm:
-		return w.items(t, n, path)
-	case nullForm:
-		return json.RawMessage("null")
-	case literalForm:
-		if literal := []byte(strings.ToLower(n.text)); json.Valid(literal) {
-			return json.RawMessage(literal)
-		}
-	}
-	return n.text
 }
 
 func (w *walker) scalar(t *Type, n *node, path string) any {

@@ -47,7 +47,11 @@ func (s *Scrubber) Scrub(text string) string {
 	s.mu.Lock()
 	values := slices.Clone(s.values)
 	s.mu.Unlock()
+	return Remove(text, values)
+}
 
+// Remove is Scrub for the given values.
+func Remove(text string, values []string) string {
 	var found []string
 	for _, value := range values {
 		for _, form := range spellings(value) {

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,8 @@ func TestAConnectionIsStoredTestedAndRemoved(t *testing.T) {
 	sh.run(1, "connect", "argocd", "hub", "--token-file", token).omits(token)
 
 	file := sh.file("hub.yaml", "url: "+sh.ArgoCD.URL+"\nca: {fromFile: "+ca+"}\nmax_runs: '2'")
-	sh.run(0, "connect", "argocd", "hub", "-f", file).says("no longer has the settings: hosts")
+	sh.run(1, "connect", "argocd", "hub", "-f", file).says("outside the folder")
+	sh.run(0, "connect", "argocd", "hub", "-f", file, "--file-root", filepath.Dir(ca)).says("no longer has the settings: hosts")
 
 	sh.with(cluster("a", "connection: hub"), 0, "apply")
 	sh.run(1, "disconnect", "argocd", "hub").says("argocd.Cluster/a still uses")

@@ -55,7 +55,8 @@ func (c *Client) refusal(call string, status int, raw []byte) *Error {
 	// Scrubbed before it is cut, as half a secret would not be recognised.
 	message := c.scrub(body.Message)
 	if len(message) > longestMessage {
-		message = strings.ToValidUTF8(message[:longestMessage], "") + "..."
+		// Between words, as a document's hidden values are taken out only later.
+		message = message[:strings.LastIndexAny(message[:longestMessage], ` ",`)+1] + "..."
 	}
 	return &Error{
 		Call: call, Status: status, Code: body.Code, Field: body.FieldName, Message: message,

@@ -178,7 +178,7 @@ func (c comparison) report(p *Property, want, have any) {
 		case value == nil:
 			return nil
 		case p.Shape == resource.SecretText || c.flags&Sensitive != 0 || HoldsPassword(value):
-			return "(hidden)"
+			return resource.Placeholder
 		case p.Elem == nil && p.Fields == nil:
 			return value
 		}

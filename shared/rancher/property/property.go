@@ -124,6 +124,7 @@ func (t Table) objectType() *resource.Type {
 	fields := make([]resource.Field, len(t))
 	for i, p := range t {
 		fields[i] = resource.Field{Name: p.Name, Doc: p.Doc, Type: p.typ(), Required: p.Is(Required)}
+		fields[i].Type.Hidden = p.Is(Sensitive)
 	}
 	return &resource.Type{Shape: resource.Object, Fields: fields}
 }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/resource"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var f filter
+	cmd := &cobra.Command{
+		Use:   "export [KIND]",
+		Short: "Print what is managed, as documents with import ids",
+		Long: `Prints documents that take the same objects up again after a release, or in
+another deployment. An enrollment is printed as the resources that it made,
+unless it is asked for by kind. Values that may hold passwords are printed as
+(hidden), which apply refuses; an applier gets them with --show-hidden.`,
+		Example: `  muster export > fleet.yaml
+  muster export --kind argocd.Cluster -o json`,
+		RunE: a.online(func(ctx context.Context, d *deployment, args []string) error {
+			if a.showHidden {
+				// Of the offered policies, a reader's alone cannot find the queue.
+				if _, err := d.queue(ctx, requestQueue); err != nil {
+					return fmt.Errorf("--show-hidden takes the applier policy: %w", err)
+				}
+			}
+			records, err := a.selected(ctx, d, f, args)
+			if err != nil {
+				return err
+			}
+			parents := map[lifecycle.Owner]bool{}
+			for _, r := range records {
+				parents[r.Owner] = true
+			}
+			var docs []resource.Document
+			for _, r := range records {
+				doc := r.Document
+				// The move is done, and elsewhere the former address may be another's.
+				doc.MovedFrom = ""
+				switch {
+				case r.Deleting:
+					a.log.line(yellow, "%s is left out, as it is being deleted.", r.Address())
+				case parents[lifecycle.ParentOwner(r.Address())]:
+					a.log.line(yellow, "%s is printed as the resources that it made; for itself: muster export %s", r.Address(), doc.Kind)
+				case doc.ReadOnly || doc.Kind == enrollmentKind:
+					docs = append(docs, doc)
+				default:
+					doc.Import = cmp.Or(r.Remote.ID, doc.Import)
+					docs = append(docs, doc)
+				}
+			}
+			return a.printDocuments(docs)
+		}),
+	}
+	a.filterFlags(cmd, &f)
+	a.showHiddenFlag(cmd)
+	return cmd
+}
