@@ -67,6 +67,15 @@ type Target struct {
 	Tracking
 }
 
+// Removal is the detail of DeleteRequested.
+type Removal struct {
+	Target
+	// Retain leaves the remote object in place, whatever onDelete says.
+	Retain bool `json:"retain,omitempty"`
+	// UnchangedSince has the delete rejected if a later request has declared the resource.
+	UnchangedSince time.Time `json:"unchangedSince,omitzero"`
+}
+
 // Outcome is the detail of an event that Muster sends. An event can arrive
 // twice; its copies share an OutcomeID.
 type Outcome struct {

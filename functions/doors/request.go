@@ -153,7 +153,12 @@ func readEnding(req *lifecycle.Request, detail fields) *lifecycle.Rejection {
 	if req.OnDelete != "" && req.OnDelete != resource.Destroy && req.OnDelete != resource.Retain {
 		return refuse("onDelete", "must be destroy or retain")
 	}
-	return why
+	if raw := detail["retain"]; raw != nil && json.Unmarshal(bytes.ToLower(bytes.Trim(raw, `"`)), &req.Retain) != nil {
+		return refuse("retain", "must be true or false")
+	}
+	since, sinceWhy := detail.time("unchangedSince")
+	req.UnchangedSince = since
+	return cmp.Or(why, sinceWhy)
 }
 
 func readTarget(req *lifecycle.Request, reader resource.Reader, detail fields) *lifecycle.Rejection {

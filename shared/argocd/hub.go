@@ -36,7 +36,7 @@ func (k cluster) openHub(ctx context.Context, c connection.Connection) (*hub, er
 	if err != nil {
 		return nil, fmt.Errorf("reach the hub of connection %s: %w", c.Key(), err)
 	}
-	return &hub{client, cmp.Or(c.Hub.Namespace, "argocd"), k.services.Secrets}, nil
+	return &hub{client, cmp.Or(c.Hub.Namespace, defaultNamespace), k.services.Secrets}, nil
 }
 
 func (k cluster) reachHub(ctx context.Context, c connection.Connection) (*kube.Client, error) {
@@ -45,14 +45,19 @@ func (k cluster) reachHub(ctx context.Context, c connection.Connection) (*kube.C
 		eks := &kube.EKSAccess{ClusterName: c.Hub.EKSCluster, Connection: c.Hub.EKSConnection, CreateAccessEntries: new(false)}
 		return k.reach.Open(ctx, kube.Target{Access: kube.Access{EKS: eks}})
 	}
-	credentials, err := k.services.Credentials(ctx, c)
+	kubeconfig, err := k.hubKubeconfig(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if credentials.Kubeconfig == "" {
-		return nil, failure.Finalf("give it hub.eksCluster or a kubeconfig, with: muster connect argocd %s -f FILE", shell.Quote(c.Name))
+	return k.reach.OpenKubeconfig(kubeconfig)
+}
+
+func (k cluster) hubKubeconfig(ctx context.Context, c connection.Connection) (string, error) {
+	credentials, err := k.services.Credentials(ctx, c)
+	if err == nil && credentials.Kubeconfig == "" {
+		return "", failure.Finalf("give it hub.eksCluster or a kubeconfig, with: muster connect argocd %s -f FILE", shell.Quote(c.Name))
 	}
-	return k.reach.OpenKubeconfig(credentials.Kubeconfig)
+	return credentials.Kubeconfig, err
 }
 
 func (h *hub) secret(name string) kube.Ref {

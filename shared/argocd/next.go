@@ -70,6 +70,9 @@ func adopt(s *subject, seen sighting) {
 	if s.ID != e.Server && (seen.held == nil || seen.held == e) {
 		s.ID = e.Server
 	}
+	if e.mark() == s.Mark.Nonce {
+		s.SawMark()
+	}
 	m.Attempted = slices.DeleteFunc(m.Attempted, func(server string) bool { return server == s.ID })
 	m.Name, m.Project, m.Version = e.Name, e.Project, cmp.Or(e.Info.ServerVersion, m.Version)
 }

@@ -69,6 +69,11 @@ func (d Door) admit(ctx context.Context, req Request, t *Ticket) (answer *Answer
 			return nil, err
 		}
 	}
+	if req.RequestType == update {
+		if t.Undoes, err = persist(ctx, func() (*LastUpdate, error) { return d.noteUpdate(ctx, req, t) }); err != nil {
+			return nil, err
+		}
+	}
 	if err := insist(ctx, func() error { return d.open(ctx, t) }); err != nil || t.Answer != nil {
 		return t.Answer, err
 	}
@@ -79,6 +84,9 @@ func (d Door) admit(ctx context.Context, req Request, t *Ticket) (answer *Answer
 	switch req.RequestType {
 	case create, update:
 		doc, err := req.document(d.Reader())
+		if err != nil && t.Undoes != nil && t.Undoes.Before.Address() == t.Address {
+			doc, err = t.Undoes.Before, nil // what stood once is not refused by a newer rule
+		}
 		if err != nil {
 			return new(t.failure(err.Error())), nil
 		}
@@ -124,7 +132,9 @@ func (d Door) apply(ctx context.Context, t *Ticket, doc resource.Document, physi
 		return new(t.failure(pause)), nil
 	}
 	req := t.ask(lifecycle.VerbApply)
-	req.Document = doc
+	if req.Document = doc; t.Undoes != nil {
+		req.Rollback, req.UndoneAt = true, t.Undoes.At
+	}
 	// The rollback of a failed rename may have to take its object back.
 	if req.Predecessor = t.Stray; t.Type == update && physical != doc.Address() {
 		req.Predecessor = physical

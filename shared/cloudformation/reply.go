@@ -44,7 +44,7 @@ func (d Door) answerTo(ctx context.Context, t *Ticket, receipt lifecycle.Receipt
 		if r, err := d.Records.Record(ctx, t.Address); err != nil || !t.owns(r) {
 			return t.deleted(cause), err
 		}
-	case receipt.Type == events.ActionNeeded && (len(outcome.Consequences) > 0 || outcome.Field != ""):
+	case receipt.Type == events.ActionNeeded && t.Undoes == nil && (len(outcome.Consequences) > 0 || outcome.Field != ""):
 		// The change was not made, so the stack must not go on as if it had been.
 	case t.Type != remove && (receipt.Type == events.ResourceReady || receipt.Type == events.ActionNeeded):
 		return d.success(t, outcome.Outputs, outcome.Message), d.removeStray(ctx, t)

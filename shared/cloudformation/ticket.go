@@ -35,6 +35,8 @@ type Ticket struct {
 	// of it, so no Delete will come for it.
 	Stray resource.Address `json:"stray,omitempty"`
 
+	// Undoes is set for a rollback: the Update that it undoes.
+	Undoes *LastUpdate `json:"undoes,omitempty"`
 	// Answer is stored before it is sent, so that there is only ever one.
 	Answer *Answer `json:"answer,omitempty"`
 }
@@ -46,6 +48,9 @@ type Tickets interface {
 	Tickets(ctx context.Context, keyPrefix string) ([]*Ticket, error)
 	// PutTicket raises the version, or gives lifecycle.ErrConflict.
 	PutTicket(ctx context.Context, t *Ticket) error
+	// LastUpdate is zero for a resource that has had none.
+	LastUpdate(ctx context.Context, of lifecycle.Owner) (LastUpdate, error)
+	PutLastUpdate(ctx context.Context, of lifecycle.Owner, u LastUpdate) error
 }
 
 // Reminders has Door.Check called later.

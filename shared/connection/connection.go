@@ -23,6 +23,8 @@ type Connection struct {
 	System string `json:"system"`
 	Name   string `json:"name"`
 	Settings
+	// FormerPlaces are the addresses that connect --moved has followed the server from.
+	FormerPlaces []Place `json:"formerPlaces,omitempty" doc:"Written by connect --moved, and ignored in a file."`
 }
 
 // Settings is what an administrator says about a connection.

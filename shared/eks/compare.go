@@ -62,7 +62,7 @@ func compare(s *subject, view seen, reader resource.Reader) *comparison {
 		}
 	}
 	for _, address := range sortedKeys(view.registrations) {
-		if child := view.registrations[address]; child.owner == lifecycle.ParentOwner(s.Address) {
+		if child := view.registrations[address]; child.owner == lifecycle.ParentOwner(s.StoredAs) {
 			c.review(child)
 		}
 	}
@@ -186,7 +186,7 @@ func (c *comparison) recruit(t target) {
 	for _, candidate := range c.matching(c.Spec) {
 		address := t.addressOf(candidate.clusterID)
 		if r, taken := c.registrations[address]; taken {
-			if r.owner != lifecycle.ParentOwner(c.Address) {
+			if r.owner != lifecycle.ParentOwner(c.StoredAs) {
 				c.problem("%s belongs to %s; to move it here, release it and set spec.adoptExisting", address, r.owner)
 			}
 			continue

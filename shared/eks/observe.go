@@ -28,7 +28,7 @@ type seen struct {
 // cannot be read is noted, so that it does not hold up the others.
 func (e enrollment) Observe(ctx context.Context, s *subject) (seen, error) {
 	view := seen{registrations: map[resource.Address]registration{}, directories: map[target]directory{}}
-	self, err := e.Records.Record(ctx, s.Address)
+	self, err := e.Records.Record(ctx, s.StoredAs)
 	if err != nil {
 		return view, err
 	}
@@ -42,7 +42,7 @@ func (e enrollment) Observe(ctx context.Context, s *subject) (seen, error) {
 				return view, err
 			}
 			reg := registrationOf(r)
-			if view.registrations[r.Address()] = reg; reg.owner == lifecycle.ParentOwner(s.Address) {
+			if view.registrations[r.Address()] = reg; reg.owner == lifecycle.ParentOwner(s.StoredAs) {
 				known[reg.cluster.place] = append(known[reg.cluster.place], reg.cluster.name)
 			}
 		}

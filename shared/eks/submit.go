@@ -38,7 +38,7 @@ func (e enrollment) Do(ctx context.Context, _ lifecycle.Step, s *subject) error 
 }
 
 func (c *comparison) requestsFor(ch change) []lifecycle.Request {
-	request := lifecycle.Request{Verb: lifecycle.VerbApply, Document: ch.document, Owner: lifecycle.ParentOwner(c.Address), At: c.Now}
+	request := lifecycle.Request{Verb: lifecycle.VerbApply, Document: ch.document, Owner: lifecycle.ParentOwner(c.StoredAs), At: c.Now}
 	switch ch.move {
 	case released:
 		request.Verb = lifecycle.VerbRelease

@@ -34,6 +34,7 @@ func (enrollment) Describe() resource.Kind {
 		ConnectionSystem: connection.AWS,
 		Spec:             resource.TypeOf[spec](),
 		Outputs:          resource.TypeOf[outputs](),
+		Members:          []string{argoCDCluster, rancherCluster},
 		Check:            check,
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/muster/muster/shared/failure"
 )
 
 // readKubeconfig takes a kubeconfig as data: nothing is run and no file is
@@ -100,4 +102,13 @@ func currentContext(file *api.Config) (*api.Cluster, *api.AuthInfo, error) {
 		return nil, nil, fmt.Errorf("the kubeconfig's context %q needs the cluster %q and the user %q, and one is not in the file", name, current.Cluster, current.AuthInfo)
 	}
 	return cluster, user, nil
+}
+
+// ServerOf gives the address that a kubeconfig's current context leads to.
+func ServerOf(kubeconfig string) (string, error) {
+	endpoint, _, err := readKubeconfig(kubeconfig)
+	if err != nil {
+		return "", failure.Final(err)
+	}
+	return endpoint.Server, nil
 }

@@ -164,7 +164,9 @@ func (d *Desk) supersede(r *Record, by Request) {
 // allow adds to what the requests that await one outcome allow.
 func (r *Record) allow(req Request) {
 	r.AllowOnce = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.AllowOnce, req.AllowOnce))))
-	r.Rollback = r.Rollback || req.Rollback
+	if req.Rollback {
+		r.Rollback, r.UndoneAt = true, req.UndoneAt
+	}
 }
 
 func (d *Desk) acceptRemoval(r *Record, req Request) error {
@@ -176,6 +178,12 @@ func (d *Desk) acceptRemoval(r *Record, req Request) error {
 	}
 	if req.olderThan(r) && !r.Deleting {
 		return superseded(r)
+	}
+	if since := req.UnchangedSince; !since.IsZero() && r.RequestedAt.After(since) && !r.Deleting {
+		return superseded(r)
+	}
+	if req.Retain && r.Live() {
+		r.Document.OnDelete = resource.Retain
 	}
 	if r.Live() && !r.Deleting {
 		d.supersede(r, req)
@@ -208,6 +216,9 @@ func (d *Desk) acceptOrder(r *Record, req Request) error {
 	d.note(r, "request", describe(req))
 	switch req.Verb {
 	case VerbRetry:
+		if r.Successor != "" && !r.Deleting {
+			return &Rejection{Message: fmt.Sprintf("%s has passed its object to %s", r.Address(), r.Successor)}
+		}
 		r.Repairs = nil
 		r.ask(req.Asker)
 		r.allow(req)

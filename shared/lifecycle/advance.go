@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
 )
@@ -37,6 +38,9 @@ func (o *round) carryOut(s *subject, decision Decision) {
 		desk.bury(r, cmp.Or(decision.Message, "deleted"), decision.Retained)
 	case decision.Action == ActionDone:
 		desk.succeed(r, decision)
+	case r.Rollback && !r.Deleting:
+		// A stack whose rollback fails is stuck until someone skips the resource.
+		desk.park(r, Park("the rollback could not be carried out: "+decision.Message), nil)
 	default:
 		desk.fail(r, decision.Message, false)
 		r.Refused = true
@@ -98,6 +102,8 @@ func (o *round) couldNotLook(s *subject, err error) {
 		c = s.Connection
 	}
 	switch wait := failure.WaitOf(err); {
+	case isMisplaced(err):
+		o.Desk.conclude(o.r, Unknown, events.ResourceFailed, err.Error())
 	case failure.IsFinal(err):
 		// A sweep that can look again shows that the cause is gone.
 		o.Desk.fail(o.r, err.Error(), true)

@@ -87,62 +87,23 @@ func (o *round) claim(ctx context.Context, s *subject, decision Decision) (*Deci
 	return nil, nil
 }
 
+// contest decides what becomes of a claim that another address holds.
 func (o *round) contest(ctx context.Context, holder resource.Address, claim string) (Decision, error) {
-	r := o.r
-	decision := heldBy(holder, claim)
-	_, err := o.Desk.update(ctx, holder, nil, func(other *Record) error {
-		renamed := holder == r.Predecessor && other.Owner == r.Owner && other.Document.Kind == r.Document.Kind && !r.Remote.mayExist()
-		if renamed && other.Lease == nil {
-			other.Successor = r.Address()
-		}
-		if renamed || !other.Live() || other.Deleting && other.Busy() {
-			decision = Wait(2*time.Second, "waiting for "+string(holder)+" to give up "+claim)
-			decision.Patience = 10 * time.Minute
-		}
+	other, err := o.Records.Record(ctx, holder)
+	if err != nil {
+		return Decision{}, err
+	}
+	wait := Wait(2*time.Second, "waiting for "+string(holder)+" to give up "+claim)
+	wait.Patience = 10 * time.Minute
+	switch {
+	case o.isRenameOf(other) && other.Lease == nil:
+		return wait, o.takeOver(ctx, other)
+	case o.isRenameOf(other), !other.Live():
+	case !other.Deleting || !other.Busy():
+		return heldBy(holder, claim), nil
+	case other.Lease == nil && !other.Paused && other.Via == o.r.Via:
 		// Runs that waited here could take every slot from the deletes that they wait for.
-		if other.Deleting && other.Queued != nil && other.Lease == nil && !other.Paused && other.Via == r.Via && !renamed {
-			decision.Action = actionYield
-		}
-		return nil
-	})
-	return decision, err
-}
-
-// followRename moves an object between a stack resource's old and new names.
-// The old name first points at the new, which then copies what is remembered,
-// so a crash at any point leaves the object with one of them.
-func (o *round) followRename(ctx context.Context) error {
-	r := o.r
-	if r.Successor != "" {
-		successor, err := o.Records.Record(ctx, r.Successor)
-		if err != nil {
-			return err
-		}
-		switch copied := successor.Live() && successor.Remote.Mark == r.Remote.Mark; {
-		case copied && !r.Deleting:
-			r.Remote, r.Successor = Remote{Mark: o.Desk.newMark(r.Address())}, ""
-		case !copied && !r.Deleting:
-			r.Remote.Claims, r.Successor = nil, ""
-		}
+		wait.Action = actionYield
 	}
-	if r.Predecessor == "" || r.Successor != "" || r.Remote.mayExist() && !r.Deleting {
-		return nil
-	}
-	_, err := o.Desk.update(ctx, r.Predecessor, nil, func(old *Record) error {
-		handedOver := old.Live() && old.Successor == r.Address()
-		if handedOver && !r.Remote.mayExist() {
-			r.Remote, r.Outputs = old.Remote, old.Outputs
-		}
-		if !r.Deleting || !old.Live() || old.Deleting || old.Remote.Mark != r.Remote.Mark {
-			return nil
-		}
-		// A rename that is rolled back: the old name is still in its stack.
-		if r.Successor = old.Address(); handedOver {
-			old.Remote, old.Remote.Claims, old.Successor = r.Remote, nil, ""
-			old.Generation++
-			o.Desk.enqueue(old, "taking its object back")
-		}
-		return nil
-	})
-	return err
+	return wait, nil
 }

@@ -19,6 +19,8 @@ type Inspection struct {
 	Plan  *PlanRequest   `json:"plan,omitempty"`
 	Find  *FindRequest   `json:"find,omitempty"`
 	Check connection.Key `json:"check,omitempty"`
+	// Moved asks whether a connection's objects are found through this candidate.
+	Moved connection.Key `json:"moved,omitempty"`
 }
 
 // FindRequest asks for existing objects.
@@ -51,8 +53,10 @@ func (n *Runner) Inspect(ctx context.Context, in Inspection) Inspected {
 		out.Found, out.More, err = n.find(ctx, *in.Find)
 	case in.Check != "":
 		out.Findings, err = n.check(ctx, in.Check)
+	case in.Moved != "":
+		out.Findings, err = n.checkMoved(ctx, in.Moved)
 	default:
-		err = errors.New("give plan, find or check")
+		err = errors.New("give plan, find, check or moved")
 	}
 	if err != nil {
 		return Inspected{Error: n.Desk.tidy(err.Error())}

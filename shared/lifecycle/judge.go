@@ -129,7 +129,7 @@ func (w *sweep) store(ctx context.Context, f *finding, held string) (*Record, er
 
 func (r *Record) differsFrom(old *Record) bool {
 	return len(r.Outbox) > 0 || r.Queued != nil || r.Status != old.Status || r.Message != old.Message ||
-		r.Warning != old.Warning || !slices.Equal(r.Unchecked, old.Unchecked)
+		r.Warning != old.Warning || r.Remote.Place != old.Remote.Place || !slices.Equal(r.Unchecked, old.Unchecked)
 }
 
 func (w *sweep) apply(r *Record, f *finding, held string) {
@@ -149,7 +149,13 @@ func (w *sweep) apply(r *Record, f *finding, held string) {
 			r.Status, r.Message = Unknown, w.Desk.tidy("could not check: "+f.err.Error())
 			w.Desk.note(r, "drift", r.Message)
 		}
+	case !r.settled() || r.Remote.Place != "" && r.Remote.Place != f.subject.place && r.HoldsObject():
+		// The connection leads to the object again, or its server has a new address.
+		if mayRun {
+			w.Desk.enqueue(r, "looking again")
+		}
 	default:
+		r.notePlace(f.subject, f.decision)
 		w.compare(r, f, held, mayRun)
 	}
 }

@@ -72,6 +72,8 @@ type System struct {
 	Kinds []Driver
 	// Check tests a connection's reach and rights, writing nothing.
 	Check func(context.Context, connection.Connection) []Finding
+	// Place, if set, says where a connection leads in place of Connection.Place.
+	Place func(context.Context, connection.Connection) (connection.Place, error)
 	// Upkeep, if set, is called for each connection in each sweep, to renew its token.
 	Upkeep func(context.Context, connection.Connection) error
 }

@@ -33,7 +33,11 @@ type Planned struct {
 	// Change is about the remote object, and is empty when Error is set.
 	Change Change `json:"change,omitempty"`
 	// Stored is true when Muster already has this very document, of this owner.
-	Stored       bool                 `json:"stored"`
+	Stored bool `json:"stored"`
+	// MovedFrom is the address whose object the document takes over.
+	MovedFrom resource.Address `json:"movedFrom,omitempty"`
+	// Retained is true of a delete that destroys nothing.
+	Retained     bool                 `json:"retained,omitempty"`
 	Message      string               `json:"message,omitempty"`
 	Diff         []events.Difference  `json:"diff,omitempty"`
 	Consequences []events.Consequence `json:"consequences,omitempty"`
@@ -57,6 +61,9 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 			return nil, err
 		}
 		docs[i], addresses = doc, append(append(addresses, doc.Address()), doc.Dependencies()...)
+		if doc.MovedFrom != "" {
+			addresses = append(addresses, doc.MovedFrom)
+		}
 	}
 	records, err := n.load(ctx, addresses)
 	if err != nil {
@@ -88,16 +95,21 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 		if stored.Live() {
 			r = stored.clone()
 		}
+		refusal := cmp.Or(checkOwner(stored, VerbApply, req.Owner), checkFixed(stored, doc))
+		if old := records[doc.MovedFrom]; stored.AwaitsMove(doc) && old.Live() {
+			r, same, refusal = old.clone(), false, cmp.Or(refusal, checkMove(old, stored, doc, req.Owner))
+			r.storedAs, planned.MovedFrom, planned.Stored = old.Address(), old.Address(), false
+		}
 		if r.Document, r.Deleting, r.Inputs = doc, false, req.Inputs.over(doc, inputsFrom(doc, records)); !same {
 			r.Generation++
 		}
-		consider(planned, r, cmp.Or(checkOwner(stored, VerbApply, req.Owner), checkFixed(stored, doc)))
+		consider(planned, r, refusal)
 	}
 	for _, address := range req.Deletes {
 		stored, planned := records[address], Planned{Address: address, Change: NoChange}
 		var r *Record
 		if stored.Live() {
-			planned.Change = Delete
+			planned.Change, planned.Retained = Delete, !stored.Remote.mayExist()
 		}
 		if stored.Live() && stored.Remote.mayExist() {
 			r = stored.clone()
@@ -191,9 +203,11 @@ func (n *Runner) describeFinding(ctx context.Context, f *finding, p *Planned) er
 	}
 	p.Diff = n.Desk.tidyDiff(r, p.Diff, 10*longestValue)
 	for _, name := range slices.Compact(f.missing) {
-		p.Notes = append(p.Notes, "the secret "+name+" does not exist yet")
+		if !f.subject.Settled {
+			p.Notes = append(p.Notes, "the secret "+name+" does not exist yet")
+		}
 	}
-	if decision.Retained {
+	if p.Retained = decision.Retained; p.Retained {
 		p.Notes = append(p.Notes, "the remote object is retained")
 	}
 	return nil

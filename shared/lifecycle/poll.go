@@ -16,9 +16,9 @@ const mostRounds = 1500
 // is stored only if nobody else has written meanwhile.
 type round struct {
 	*Runner
-	r    *Record
-	next string
-	wait int
+	stored, r *Record
+	next      string
+	wait      int
 }
 
 // PollState compares the newest document with the remote object, stores what
@@ -33,8 +33,10 @@ func (n *Runner) PollState(ctx context.Context, p Payload) (Payload, error) {
 			p.Next = NextFinish
 			return p, nil
 		}
-		o := &round{Runner: n, r: before.clone(), next: NextFinish}
-		if err := o.play(ctx); err != nil {
+		o := &round{Runner: n, stored: before, r: before.clone(), next: NextFinish}
+		if err := o.play(ctx); errors.Is(err, ErrConflict) || errors.Is(err, ErrTaken) {
+			continue
+		} else if err != nil {
 			return p, fmt.Errorf("look at %s: %w", p.Address, err)
 		}
 		if lease := o.r.Lease; lease != nil {
@@ -73,7 +75,7 @@ func (o *round) play(ctx context.Context) error {
 		o.Desk.enqueue(r, "waiting for a run")
 		return nil
 	}
-	if err := o.followRename(ctx); err != nil {
+	if over, err := o.followMove(ctx); over || err != nil {
 		return err
 	}
 	if blocked, err := o.awaitOthers(ctx); err != nil || blocked {
@@ -112,7 +114,7 @@ func (o *round) stampFailure(s *subject) {
 
 func (o *round) look(ctx context.Context) (*subject, Decision, error) {
 	r := o.r
-	driver, c, err := o.reach(ctx, r.Document.Kind, r.Document.Connection)
+	driver, c, err := o.routeOf(ctx, r.Document)
 	if err != nil {
 		return nil, Decision{}, err
 	}
@@ -123,15 +125,18 @@ func (o *round) look(ctx context.Context) (*subject, Decision, error) {
 	if len(unknown) > 0 && !r.Deleting {
 		return nil, Decision{}, failure.Finalf("%s: the output that it refers to has no value", unknown[0])
 	}
+	var missing []string
 	for _, secret := range secrets {
 		if _, known := s.versions[secret.FromSecret]; known || r.Deleting {
 			continue
 		}
-		value, _, err := o.Secrets.Describe(ctx, secret.FromSecret)
+		value, exists, err := o.Secrets.Describe(ctx, secret.FromSecret)
 		if err != nil {
 			return s, Decision{}, err
 		}
-		s.versions[secret.FromSecret] = value.Version
+		if s.versions[secret.FromSecret] = value.Version; !exists {
+			missing = append(missing, secret.FromSecret)
+		}
 	}
 	decision, err := guarded(ctx, o.Runner, func(ctx context.Context) (Decision, error) {
 		if r.Document.ReadOnly {
@@ -139,7 +144,10 @@ func (o *round) look(ctx context.Context) (*subject, Decision, error) {
 		}
 		return driver.decide(ctx, s)
 	})
-	return s, decision, err
+	if s.Settled || decision.Action == ActionDone {
+		decision = lacking(decision, missing)
+	}
+	return s, keepsObject(r, decision), err
 }
 
 // takeStock stores what the kind has learnt, and overrules a decision that
@@ -155,6 +163,7 @@ func (o *round) takeStock(ctx context.Context, s *subject, decision Decision) (D
 			return *overruled, nil
 		}
 	}
+	r.notePlace(s, decision)
 	switch _, held := o.Desk.hold(s.Context, decision); {
 	case len(held) > 0:
 		// What Next noted for its step must not be remembered as done.

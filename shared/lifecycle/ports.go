@@ -28,6 +28,8 @@ type Store interface {
 	// Write replaces before, which may be nil, with after. In the same
 	// transaction it keeps the lists below true.
 	Write(ctx context.Context, before, after *Record) error
+	// WriteBoth is Write for two records in one transaction.
+	WriteBoth(ctx context.Context, from, to Rewrite) error
 
 	// Dependants gives up to most addresses, or all of them if most is zero.
 	Dependants(ctx context.Context, of resource.Address, most int) ([]resource.Address, error)
@@ -50,6 +52,9 @@ type Store interface {
 	SweepCursor(ctx context.Context, system string, via connection.Key) (resource.Address, error)
 	SetSweepCursor(ctx context.Context, system string, via connection.Key, after resource.Address) error
 }
+
+// Rewrite is a record as it was read, and as it is to be.
+type Rewrite struct{ Before, After *Record }
 
 // Payload is all that passes through a workflow.
 type Payload struct {

@@ -43,6 +43,8 @@ type Record struct {
 	AllowOnce []string `json:"allowOnce,omitempty"`
 	// Rollback is true until a stack's rollback has had its outcome.
 	Rollback bool `json:"rollback,omitempty"`
+	// UndoneAt is when the Update that is rolled back was asked for, if that is known.
+	UndoneAt time.Time `json:"undoneAt,omitzero"`
 	// Askers are the requests that have had no outcome yet.
 	Askers []Asker `json:"askers,omitempty"`
 	// Recent holds digests of the last requests, to tell a redelivery.
@@ -79,6 +81,10 @@ type Record struct {
 	// Successor the name that has taken this one's object over.
 	Predecessor resource.Address `json:"predecessor,omitempty"`
 	Successor   resource.Address `json:"successor,omitempty"`
+	// MovedFrom is the document's movedFrom, once that has taken effect.
+	MovedFrom resource.Address `json:"movedFrom,omitempty"`
+	// storedAs is set in the plan of a move: the address that the record still has.
+	storedAs resource.Address
 
 	// Queued asks for a run. During one, it makes that run look again.
 	Queued  *Ticket   `json:"queued,omitempty"`
@@ -122,6 +128,10 @@ func (r *Record) inputsDigest() string {
 type Remote struct {
 	Mark Mark   `json:"mark"`
 	ID   string `json:"id,omitempty"`
+	// Place is where the object lives.
+	Place connection.Place `json:"place,omitempty"`
+	// Parent is the address that owns the object's members, if not that in Mark.
+	Parent resource.Address `json:"parent,omitempty"`
 	// Import is the id that was adopted.
 	Import string          `json:"import,omitempty"`
 	Memory json.RawMessage `json:"memory,omitempty"`
@@ -130,6 +140,9 @@ type Remote struct {
 	Touched bool    `json:"touched,omitempty"`
 	Intent  *Intent `json:"intent,omitempty"`
 }
+
+// HoldsObject reports whether the record has a remote object, or one on its way.
+func (r *Record) HoldsObject() bool { return r.Live() && (r.Remote.ID != "" || r.Remote.Intent != nil) }
 
 func (r Remote) mayExist() bool { return r.Touched || r.ID != "" }
 

@@ -37,10 +37,16 @@ type Request struct {
 	AllowOnce []string
 	// Rollback marks a stack's Update back to what stood before its last one.
 	Rollback bool
+	// UndoneAt is when that last Update was asked for.
+	UndoneAt time.Time
 	// OnDelete, if set, is the ending that a delete's sender counts on.
 	OnDelete resource.OnDelete
+	// Retain has a delete leave the object in place, whatever onDelete says.
+	Retain bool
+	// UnchangedSince, if set, has a delete refused if a later request has declared the resource.
+	UnchangedSince time.Time
 	// Predecessor is the same owner's address before a rename. If the document
-	// claims the same remote object it takes that over, and deleting the
+	// means the same remote object it takes that over, and deleting the
 	// predecessor then leaves the object alone.
 	Predecessor resource.Address
 	// Resume is shown the tombstone of an address whose object was retained, and

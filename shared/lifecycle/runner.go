@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,7 +54,10 @@ func (n *Runner) reach(ctx context.Context, kind, connectionName string) (Driver
 
 // subjectOf resolves a record's document with its stored inputs. It also gives
 // the paths whose values are not known, and the secrets that the spec names.
-func (n *Runner) subjectOf(r *Record, kind resource.Kind, c connection.Connection, purpose Purpose) (*subject, []string, []resource.Secret, error) {
+func (n *Runner) subjectOf(r *Record, kind resource.Kind, to route, purpose Purpose) (*subject, []string, []resource.Secret, error) {
+	if err := to.check(r); err != nil {
+		return nil, nil, nil, err
+	}
 	if r.Deleting || r.Rollback || r.settled() || len(r.Document.References()) == 0 {
 		// What was accepted once must stay workable under any later rules. A document
 		// without references was checked at the door.
@@ -81,10 +85,10 @@ func (n *Runner) subjectOf(r *Record, kind resource.Kind, c connection.Connectio
 		unconfirmed = intent.Step
 	}
 	return &subject{Spec: doc.Spec, Memory: r.Remote.Memory, Context: &Context{
-		Address: r.Address(), Connection: c, Purpose: purpose, Mark: r.Remote.Mark,
+		Address: r.Address(), StoredAs: cmp.Or(r.storedAs, r.Address()), Connection: to.Connection, place: to.place, Purpose: purpose, Mark: r.Remote.Mark,
 		ID: r.Remote.ID, Import: adopt, Imported: adopt != "",
 		Deleting: r.Deleting, OnDelete: doc.OnDelete, Settled: r.settled(), KeepDrift: purpose != ForPlan && r.keepsDrift(),
-		Allow: doc.Allow, AllowOnce: r.AllowOnce, Generation: r.Generation, Rollback: r.Rollback,
+		Allow: doc.Allow, AllowOnce: r.AllowOnce, Generation: r.Generation, Rollback: r.Rollback, UndoneAt: r.UndoneAt,
 		Unconfirmed: unconfirmed, Now: n.Now(), vault: n.Secrets, versions: map[string]string{},
 	}}, unknown, resource.SecretsIn(kind, doc.Spec), nil
 }

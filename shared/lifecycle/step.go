@@ -61,7 +61,7 @@ func (n *Runner) do(ctx context.Context, r *Record) (*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, _, _, err := n.subjectOf(r, driver.Describe(), c, ForRun)
+	s, _, _, err := n.subjectOf(r, driver.Describe(), route{c, r.Remote.Place}, ForRun)
 	if err != nil {
 		return nil, err
 	}

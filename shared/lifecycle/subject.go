@@ -51,7 +51,9 @@ func (m Mark) Holder() string { return m.Deployment + ":" + string(m.Address) }
 
 // Context is the part of a subject that is the same for every kind.
 type Context struct {
-	Address    resource.Address
+	Address resource.Address
+	// StoredAs is Address, but in the plan of a move: there it is the old address.
+	StoredAs   resource.Address
 	Connection connection.Connection
 	Purpose    Purpose
 	Mark       Mark
@@ -72,6 +74,8 @@ type Context struct {
 	// its last Update. What that Update changed is to be restored, also where this
 	// document is silent. What cannot safely be restored goes in Decision.Warning.
 	Rollback bool
+	// UndoneAt, with Rollback, is when that Update was asked for. It may be zero.
+	UndoneAt time.Time
 	// Settled is true when this very document has been Ready before, so that a
 	// difference is drift and not a request.
 	Settled bool
@@ -85,8 +89,14 @@ type Context struct {
 
 	vault     *secrets.Vault
 	versions  map[string]string
+	place     connection.Place
 	confirmed bool
+	marked    bool
 }
+
+// SawMark says that the object carries the Mark. That is how a server is
+// recognised at a new address.
+func (c *Context) SawMark() { c.marked = true }
 
 // Confirm tells the run that the effect of the last step marked Once is now
 // visible. Until then, or until that step's lag has been waited out, the run

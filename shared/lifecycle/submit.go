@@ -56,7 +56,7 @@ func (d *Desk) SubmitAll(ctx context.Context, requests []Request) []error {
 // Nudge has a resource looked at again, as a sweep would. Nudges coalesce.
 func (d *Desk) Nudge(ctx context.Context, address resource.Address, why string) error {
 	r, err := d.update(ctx, address, nil, func(r *Record) error {
-		if r.Live() {
+		if r.Live() && r.Successor == "" {
 			d.enqueue(r, why)
 		}
 		return nil

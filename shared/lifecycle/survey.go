@@ -36,8 +36,7 @@ func (n *Runner) surveyor(ctx context.Context, purpose Purpose) surveyor {
 // gives them. Each look-up is a call of its own, so a sweep may have time only
 // for the first ones.
 func (v surveyor) survey(ctx context.Context, findings []*finding) []*finding {
-	first := findings[0].record.Document
-	driver, c, err := v.reach(ctx, first.Kind, first.Connection)
+	driver, c, err := v.routeOf(ctx, findings[0].record.Document)
 	var listed []*finding
 	var subjects []*subject
 	for i, f := range findings {
@@ -68,11 +67,14 @@ func (v surveyor) survey(ctx context.Context, findings []*finding) []*finding {
 		return findings
 	}
 	decisions, err := guarded(ctx, v.Runner, func(ctx context.Context) ([]Sighting[Decision], error) {
-		return driver.decideAll(ctx, c, subjects), nil
+		return driver.decideAll(ctx, c.Connection, subjects), nil
 	})
 	for i, f := range listed {
 		if f.err = err; err == nil {
-			f.decision, f.err = decisions[i].Seen, decisions[i].Err
+			f.decision, f.err = keepsObject(f.record, decisions[i].Seen), decisions[i].Err
+		}
+		if f.subject.Settled {
+			f.decision = lacking(f.decision, f.missing)
 		}
 	}
 	return findings

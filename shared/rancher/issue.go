@@ -123,6 +123,7 @@ func observeTokens(ctx context.Context, v *view, s *subject) (held heldTokens, e
 		case token.Removing():
 		case token.ID() == s.Memory.Token.ID:
 			held.current = token
+			s.SawMark()
 		default:
 			held.others = append(held.others, token.ID())
 		}

@@ -49,7 +49,9 @@ func (e engine) get(ctx context.Context, v *view, at place) (api.Object, error) 
 // getOwn gives nil too when someone else's object has taken the name.
 func (e engine) getOwn(ctx context.Context, v *view, s *subject, own owned) (api.Object, error) {
 	object, err := e.get(ctx, v, own.Place)
-	if e.identity != builtIn && object.UID() != own.UID && !isMarked(object, s) {
+	if isMarked(object, s) {
+		s.SawMark()
+	} else if e.identity != builtIn && object.UID() != own.UID {
 		return nil, err
 	}
 	return object, err

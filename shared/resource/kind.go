@@ -52,6 +52,8 @@ type Kind struct {
 	ConnectionSystem string
 	Spec             *Type
 	Outputs          *Type
+	// Members names the kinds of the resources that one of this kind makes and owns.
+	Members []string
 	// Check adds the kind's own rules to those of Spec, and may be nil. It is
 	// given a normalised document whose references are all resolved, so one with
 	// references is checked only in its run. It reports with Problem or Problems.

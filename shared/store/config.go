@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/lifecycle"
@@ -31,6 +32,10 @@ func (t *Table) Connections(ctx context.Context) ([]connection.Connection, error
 	if err != nil {
 		return nil, err
 	}
+	all = slices.DeleteFunc(all, func(c connection.Connection) bool {
+		_, is := c.Key().CandidateFor()
+		return is
+	})
 	for _, c := range all {
 		if c.Key() == connection.OwnAccount().Key() {
 			return all, nil
@@ -45,6 +50,11 @@ func (t *Table) PutConnection(ctx context.Context, c connection.Connection) erro
 	if err := c.Validate(); err != nil {
 		return err
 	}
+	return t.PutCandidate(ctx, c)
+}
+
+// PutCandidate stores a checked connection that has been given its Key's Candidate.
+func (t *Table) PutCandidate(ctx context.Context, c connection.Connection) error {
 	return t.put(ctx, item{key: key{config, connections + string(c.Key())}, Body: string(lifecycle.JSON(c))})
 }
 

@@ -51,23 +51,36 @@ func listed(r *lifecycle.Record) map[key]bool {
 	return items
 }
 
-func (t *Table) listChanges(before, after *lifecycle.Record) []types.TransactWriteItem {
-	was, is := listed(before), listed(after)
-	holder := string(after.Address())
+// listing is who holds a list item, and whether only one address may.
+type listing struct {
+	holder    string
+	exclusive bool
+}
+
+func (t *Table) listChanges(rewrites []lifecycle.Rewrite) []types.TransactWriteItem {
+	was, is := map[key]listing{}, map[key]listing{}
+	for _, w := range rewrites {
+		for k, exclusive := range listed(w.Before) {
+			was[k] = listing{string(w.After.Address()), exclusive}
+		}
+		for k, exclusive := range listed(w.After) {
+			is[k] = listing{string(w.After.Address()), exclusive}
+		}
+	}
 	var changes []types.TransactWriteItem
 	for k := range was {
 		if _, stays := is[k]; !stays {
 			changes = append(changes, types.TransactWriteItem{Delete: &types.Delete{TableName: t.name, Key: k.attributes()}})
 		}
 	}
-	for k, exclusive := range is {
-		if _, there := was[k]; there {
+	for k, now := range is {
+		if was[k] == now {
 			continue
 		}
-		put := &types.Put{TableName: t.name, Item: item{key: k, Holder: holder}.attributes()}
-		if exclusive {
+		put := &types.Put{TableName: t.name, Item: item{key: k, Holder: now.holder}.attributes()}
+		if _, handedOver := was[k]; now.exclusive && !handedOver {
 			put.ConditionExpression = aws.String("attribute_not_exists(pk) OR holder = :holder")
-			put.ExpressionAttributeValues = attributes{":holder": text(holder)}
+			put.ExpressionAttributeValues = attributes{":holder": text(now.holder)}
 		}
 		changes = append(changes, types.TransactWriteItem{Put: put})
 	}

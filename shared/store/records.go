@@ -55,35 +55,60 @@ func (t *Table) Records(ctx context.Context, prefix string) iter.Seq2[*lifecycle
 
 // Write replaces before with after, and raises after's version.
 func (t *Table) Write(ctx context.Context, before, after *lifecycle.Record) error {
-	next := item{key: key{resources, string(after.Address())}, Body: string(lifecycle.JSON(after)), Version: 1, Writer: rand.Text()}
-	put := &types.Put{
-		TableName:                 t.name,
-		ConditionExpression:       aws.String("attribute_not_exists(pk) OR writer = :writer"),
-		ExpressionAttributeValues: attributes{":writer": text(next.Writer)},
-	}
-	if before != nil {
-		next.Version = before.Version + 1
-		put.ConditionExpression = aws.String("version = :version OR writer = :writer")
-		put.ExpressionAttributeValues[":version"] = &types.AttributeValueMemberN{Value: strconv.FormatInt(before.Version, 10)}
-	}
-	put.Item = next.attributes()
+	return t.write(ctx, lifecycle.Rewrite{Before: before, After: after})
+}
 
+// WriteBoth is Write for two records at once. Claims may pass between them.
+func (t *Table) WriteBoth(ctx context.Context, from, to lifecycle.Rewrite) error {
+	return t.write(ctx, from, to)
+}
+
+func (t *Table) write(ctx context.Context, rewrites ...lifecycle.Rewrite) error {
+	var puts []types.TransactWriteItem
+	for _, w := range rewrites {
+		puts = append(puts, types.TransactWriteItem{Put: t.putRecord(w)})
+	}
 	var err error
-	if changes := t.listChanges(before, after); len(changes) > 0 {
-		_, err = patiently(ctx, t.api.TransactWriteItems, &dynamodb.TransactWriteItemsInput{TransactItems: slices.Insert(changes, 0, types.TransactWriteItem{Put: put})})
+	if all := slices.Concat(puts, t.listChanges(rewrites)); len(all) > 1 {
+		_, err = patiently(ctx, t.api.TransactWriteItems, &dynamodb.TransactWriteItemsInput{TransactItems: all})
 	} else {
+		put := puts[0].Put
 		_, err = patiently(ctx, t.api.PutItem, &dynamodb.PutItemInput{
 			TableName: t.name, Item: put.Item, ConditionExpression: put.ConditionExpression, ExpressionAttributeValues: put.ExpressionAttributeValues,
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("write the record of %s: %w", after.Address(), sortWriteError(err))
+		return fmt.Errorf("write the record of %s: %w", rewrites[0].After.Address(), sortWriteError(err, len(puts)))
 	}
-	after.Version = next.Version
+	for _, w := range rewrites {
+		w.After.Version = nextVersion(w)
+	}
 	return nil
 }
 
-func sortWriteError(err error) error {
+func nextVersion(w lifecycle.Rewrite) int64 {
+	if w.Before == nil {
+		return 1
+	}
+	return w.Before.Version + 1
+}
+
+func (t *Table) putRecord(w lifecycle.Rewrite) *types.Put {
+	next := item{key: key{resources, string(w.After.Address())}, Body: string(lifecycle.JSON(w.After)), Version: nextVersion(w), Writer: rand.Text()}
+	put := &types.Put{
+		TableName: t.name, Item: next.attributes(),
+		ConditionExpression:       aws.String("attribute_not_exists(pk) OR writer = :writer"),
+		ExpressionAttributeValues: attributes{":writer": text(next.Writer)},
+	}
+	if w.Before != nil {
+		put.ConditionExpression = aws.String("version = :version OR writer = :writer")
+		put.ExpressionAttributeValues[":version"] = &types.AttributeValueMemberN{Value: strconv.FormatInt(w.Before.Version, 10)}
+	}
+	return put
+}
+
+// sortWriteError is told how many of a transaction's first items are records.
+func sortWriteError(err error, records int) error {
 	if code := failure.AWSCode(err); code == "ConditionalCheckFailedException" || code == "TransactionConflictException" {
 		return lifecycle.ErrConflict
 	}
@@ -93,7 +118,7 @@ func sortWriteError(err error) error {
 	}
 	for place, reason := range cancelled.CancellationReasons {
 		switch code := aws.ToString(reason.Code); {
-		case code == "ConditionalCheckFailed" && place > 0:
+		case code == "ConditionalCheckFailed" && place >= records:
 			return lifecycle.ErrTaken
 		case code == "ConditionalCheckFailed", code == "TransactionConflict":
 			return lifecycle.ErrConflict

@@ -59,8 +59,29 @@ func (t *Table) PutTicket(ctx context.Context, ticket *cloudformation.Ticket) er
 		},
 	})
 	if err != nil {
-		return fmt.Errorf("store the request of %s: %w", ticket.Request.LogicalResourceID, sortWriteError(err))
+		return fmt.Errorf("store the request of %s: %w", ticket.Request.LogicalResourceID, sortWriteError(err, 1))
 	}
 	ticket.Version = next.Version
 	return nil
+}
+
+// lastUpdateLife outlasts any stack's wait for its rollback.
+const lastUpdateLife = 365 * 24 * time.Hour
+
+func lastUpdateKey(of lifecycle.Owner) key {
+	return key{TicketPartition, "update#" + lifecycle.Digest(string(of))}
+}
+
+// LastUpdate is zero for a stack's resource that has had none.
+func (t *Table) LastUpdate(ctx context.Context, of lifecycle.Owner) (cloudformation.LastUpdate, error) {
+	i, found, err := t.get(ctx, lastUpdateKey(of))
+	if !found {
+		return cloudformation.LastUpdate{}, err
+	}
+	return bodyOf[cloudformation.LastUpdate](i)
+}
+
+// PutLastUpdate replaces what LastUpdate gives.
+func (t *Table) PutLastUpdate(ctx context.Context, of lifecycle.Owner, u cloudformation.LastUpdate) error {
+	return t.put(ctx, item{key: lastUpdateKey(of), Body: string(lifecycle.JSON(u)), ExpiresAt: u.At.Add(lastUpdateLife).Unix()})
 }

@@ -1,0 +1,24 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/shared/diff"
+)
+
+// lacking overrules a decision about a resource whose input secrets have been
+// deleted. Its object may work for now, but could be neither repaired nor made again.
+func lacking(decision Decision, secrets []string) Decision {
+	if len(secrets) == 0 {
+		return decision
+	}
+	secrets = slices.Compact(slices.Sorted(slices.Values(secrets)))
+	refusal := Refuse("the secret %s no longer exists; restore it, or store it again with muster secret set", strings.Join(secrets, ", "))
+	refusal.Warning, refusal.Diff = refusal.Message, decision.Diff
+	refusal.Outputs, refusal.Claims, refusal.Unchecked = decision.Outputs, decision.Claims, decision.Unchecked
+	for _, name := range secrets {
+		refusal.Diff = append(refusal.Diff, diff.Of("(secret "+name+")", "present", "missing"))
+	}
+	return refusal
+}
