@@ -42,6 +42,10 @@ func (a *app) apply(ctx context.Context, o declaration, p patience) error {
 	} else if err != nil {
 		a.log.paragraph(yellow, "", err.Error())
 	}
+	pruning, err := s.planPrune(ctx)
+	if err != nil {
+		return err
+	}
 	tracking := events.Tracking{RequestID: newRequestID(), Set: o.set, AllowOnce: o.allow}
 	results := s.requests(tracking, a.quietlyDrifted(ctx, s, o.set, p))
 	if err := a.follow(ctx, s.deployment, p, tracking.RequestID, results); err != nil {
@@ -55,7 +59,7 @@ func (a *app) apply(ctx context.Context, o declaration, p patience) error {
 	case codeOf(results) != exitOK:
 		a.listStrays(s.strays, "they are pruned only once every document is Ready")
 	default:
-		pruned, err := a.request(ctx, s.deployment, p, events.DeleteRequested, s.strays, tracking)
+		pruned, err := a.prune(ctx, s, pruning, p)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/shared/connection"
-	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
 )
@@ -48,13 +48,15 @@ var settingFlags = []struct{ flag, setting, usage string }{
 
 func (a *app) connectCommand() *cobra.Command {
 	var path string
+	var moved bool
 	cmd := &cobra.Command{
 		Use:   "connect SYSTEM NAME",
 		Short: "Store a connection, and have a function test it",
 		Long: `Stores how Muster reaches an Argo CD, a Rancher, or an AWS account and region.
 SYSTEM is argocd, rancher or aws. With --url, --role-arn or -f the connection is
-defined anew; without them, only the settings given are changed. Exits 1 if the
-test fails, and the connection stays stored.`,
+defined anew; without them, only the settings given are changed. A connection in
+use is never pointed elsewhere, and loses a setting only if that is given empty.
+Exits 1 if the test fails, and the connection stays stored.`,
 		Example: `  muster connect argocd default --url https://argocd.example.com --token-file token.txt
   muster connect rancher prod --url https://rancher.example.com --token-file - --ca-file ca.pem --admin
   muster connect rancher prod --token-file new-token.txt
@@ -64,7 +66,7 @@ test fails, and the connection stays stored.`,
 		ValidArgsFunction: cobra.FixedCompletions(connectionSystems, cobra.ShellCompDirectiveNoFileComp),
 	}
 	cmd.RunE = a.online(func(ctx context.Context, d *deployment, args []string) error {
-		return a.connect(ctx, d, args, path, cmd.Flags())
+		return a.connect(ctx, d, args, path, moved, cmd.Flags())
 	})
 	cmd.Flags().SortFlags = false
 	for _, f := range settingFlags {
@@ -74,14 +76,19 @@ test fails, and the connection stays stored.`,
 			cmd.Flags().String(f.flag, "", f.usage)
 		}
 	}
+	cmd.Flags().BoolVar(&moved, "moved", false, "follow a server in use to its new address, if Muster finds its marks there")
 	cmd.Flags().StringVarP(&path, "file", "f", "", "a YAML or JSON `FILE` with any of the settings that muster explain connection lists")
 	return cmd
 }
 
-func (a *app) connect(ctx context.Context, d *deployment, args []string, path string, flags *pflag.FlagSet) error {
+func (a *app) connect(ctx context.Context, d *deployment, args []string, path string, moved bool, flags *pflag.FlagSet) error {
 	var next connectionFile
+	given := map[string]any{}
 	if path != "" {
-		if err := a.reader().DecodeFile(resource.TypeOf[connectionFile](), path, &next); err != nil {
+		if err := a.reader().DecodeFile(resource.TypeOf[connectionFile](), path, &given); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(lifecycle.JSON(given), &next); err != nil {
 			return err
 		}
 	}
@@ -98,19 +105,35 @@ func (a *app) connect(ctx context.Context, d *deployment, args []string, path st
 	}
 	anew := path != "" || flags.Changed("url") || flags.Changed("role-arn")
 	if !anew {
-		next.Connection = stored
+		if err := json.Unmarshal(lifecycle.JSON(stored), &next); err != nil { // a copy, as the flags write into its lists
+			return err
+		}
 	}
 	if next.System, next.Name = key.Parts(); !anew && !found && next.System != connection.AWS {
 		return fmt.Errorf("there is no connection %s yet; give --url and --token-file, or -f", key)
 	}
-	if err := a.applyFlags(&next, flags); err != nil {
+	if err := a.applyFlags(&next, given, flags); err != nil {
 		return err
 	}
 	if err := a.tidyConnection(&next); err != nil {
 		return err
 	}
-	moved := found && (stored.URL != next.URL || (stored.Hub == nil) != (next.Hub == nil))
-	if err := d.storeConnection(ctx, next, moved); err != nil {
+	if next.FormerPlaces = stored.FormerPlaces; found {
+		left, err := d.checkRedefinition(ctx, redefinition{stored, next, given}, moved)
+		if err != nil {
+			return err
+		}
+		if len(left) > 0 {
+			finding, err := d.findMarks(ctx, next)
+			if err != nil {
+				return err
+			}
+			a.log.line(plain, "The server has moved: %s.", finding)
+			next.FormerPlaces = slices.Concat(stored.FormerPlaces, left)
+		}
+	}
+	elsewhere := found && (stored.URL != next.URL || (stored.Hub == nil) != (next.Hub == nil))
+	if err := d.storeConnection(ctx, next, elsewhere); err != nil {
 		return err
 	}
 	a.log.line(plain, "Connection %s is stored.", key)
@@ -132,7 +155,8 @@ func parseConnection(args []string) (connection.Key, error) {
 }
 
 // applyFlags reads the flags as one more file, so both are typed by the same rules.
-func (a *app) applyFlags(into *connectionFile, flags *pflag.FlagSet) error {
+// It adds their settings to those in named.
+func (a *app) applyFlags(into *connectionFile, named map[string]any, flags *pflag.FlagSet) error {
 	t := resource.TypeOf[connectionFile]()
 	given := map[string]any{}
 	for _, f := range settingFlags {
@@ -151,6 +175,7 @@ func (a *app) applyFlags(into *connectionFile, flags *pflag.FlagSet) error {
 			given[f.setting] = orEmpty(strings.Fields(strings.ReplaceAll(text, ",", " ")))
 		}
 	}
+	maps.Copy(named, given)
 	problems := resource.ProblemsOf(resource.Decode(t, lifecycle.JSON(given), into))
 	for i := range problems {
 		problems[i].Line = 0
@@ -183,13 +208,13 @@ func (a *app) tidyConnection(c *connectionFile) error {
 }
 
 // storeConnection keeps the old credentials unless new ones are given or the
-// server has moved. Even if it stops halfway, no server gets another's token.
-func (d *deployment) storeConnection(ctx context.Context, c connectionFile, moved bool) error {
+// address changes. Even if it stops halfway, no server gets another's token.
+func (d *deployment) storeConnection(ctx context.Context, c connectionFile, elsewhere bool) error {
 	vault, err := d.vault(ctx)
 	if err != nil {
 		return err
 	}
-	if moved {
+	if elsewhere {
 		if _, err := vault.Put(ctx, c.SecretName(d.prefix), "{}"); err != nil {
 			return err
 		}
@@ -199,9 +224,4 @@ func (d *deployment) storeConnection(ctx context.Context, c connectionFile, move
 	}
 	_, err = vault.Put(ctx, c.SecretName(d.prefix), string(lifecycle.JSON(c.Credentials)))
 	return err
-}
-
-func droppedSettings(before, after connection.Settings) []string {
-	had, has := diff.Tree(before), diff.Tree(after)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(had)), func(name string) bool { return has[name] != nil })
 }

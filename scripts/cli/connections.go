@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/shared/connection"
-	"github.com/muster/muster/shared/shell"
 )
 
 func (a *app) connectionsCommand() *cobra.Command {
@@ -69,13 +68,12 @@ func (d *deployment) disconnect(ctx context.Context, key connection.Key) error {
 	case key == connection.OwnAccount().Key():
 		return fmt.Errorf("%s is Muster's own account, and is always there", key)
 	}
-	for r, err := range d.table.Records(ctx, "") {
-		if err != nil {
-			return err
-		}
-		if r.Via == key {
-			return fmt.Errorf("%s still uses connection %s; delete or release what this lists: muster list --connection %s", r.Address(), key, shell.Quote(key))
-		}
+	users, err := d.usersOf(ctx, key)
+	if err != nil {
+		return err
+	}
+	if len(users) > 0 {
+		return fmt.Errorf("%s still uses connection %s, as one of %s; delete or release them first", users[0].Address(), key, count(len(users), "resource"))
 	}
 	vault, err := d.vault(ctx)
 	if err != nil {

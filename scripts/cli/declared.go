@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
 )
@@ -36,10 +38,19 @@ type declared struct {
 	inFiles map[resource.Address]*resource.Document
 	// stored holds the records of the documents and of their dependencies.
 	stored recordsByAddress
+	// moves gives the new address of each one that a document is about to take over.
+	moves   map[resource.Address]resource.Address
+	members map[resource.Address]member
 	// strays are the members of the set that are not in the files.
 	strays []resource.Address
 	// outsiders gives an address's dependants that are in neither the files nor the set.
 	outsiders map[resource.Address][]resource.Address
+}
+
+// member is a resource of the set, as it stood before anything was sent.
+type member struct {
+	requestedAt                             time.Time
+	deleting, holdsObject, allowsMassDelete bool
 }
 
 func (a *app) declare(ctx context.Context, o declaration) (*declared, error) {
@@ -64,8 +75,14 @@ func (a *app) declare(ctx context.Context, o declaration) (*declared, error) {
 	for _, doc := range docs {
 		s.inFiles[doc.Address()] = &doc
 		addresses = append(append(addresses, doc.Address()), doc.Dependencies()...)
+		if doc.MovedFrom != "" {
+			addresses = append(addresses, doc.MovedFrom)
+		}
 	}
 	if s.stored, err = s.load(ctx, addresses); err != nil {
+		return nil, err
+	}
+	if err := s.findMoves(); err != nil {
 		return nil, err
 	}
 	if err := s.checkForCycle(ctx); err != nil || o.set == "" {
@@ -75,6 +92,22 @@ func (a *app) declare(ctx context.Context, o declaration) (*declared, error) {
 		return s, err
 	}
 	return s, s.checkStraysUnneeded()
+}
+
+func (s *declared) findMoves() error {
+	s.moves = map[resource.Address]resource.Address{}
+	for _, doc := range s.docs {
+		switch from := doc.MovedFrom; {
+		case !s.stored[doc.Address()].AwaitsMove(doc):
+		case s.inFiles[from] != nil:
+			return fmt.Errorf("%s has movedFrom: %s, which is in the files too; take one of the two out", doc.Address(), from)
+		case s.moves[from] != "":
+			return fmt.Errorf("%s and %s both have movedFrom: %s; only one can have its object", s.moves[from], doc.Address(), from)
+		default:
+			s.moves[from] = doc.Address()
+		}
+	}
+	return s.checkDependencies(func(address resource.Address) bool { return s.moves[address] != "" }, "movedFrom renames; refer to its new address")
 }
 
 // checkForCycle follows the dependencies that lead out of the files.
@@ -98,11 +131,16 @@ func (s *declared) checkForCycle(ctx context.Context) error {
 }
 
 func (s *declared) findStrays(ctx context.Context, set string) error {
+	s.members = map[resource.Address]member{}
 	for r, err := range s.table.Records(ctx, "") {
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case s.inFiles[r.Address()] != nil:
+		}
+		if r.Owner == lifecycle.SetOwner(set) {
+			s.members[r.Address()] = member{r.RequestedAt, r.Deleting, r.HoldsObject(), slices.Contains(r.Document.Allow, events.MassDelete)}
+		}
+		switch {
+		case s.inFiles[r.Address()] != nil, s.moves[r.Address()] != "":
 		case r.Owner == lifecycle.SetOwner(set):
 			s.strays = append(s.strays, r.Address())
 		default:

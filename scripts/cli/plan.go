@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -52,18 +51,11 @@ func (a *app) plan(ctx context.Context, o declaration) error {
 		}
 		plan = append(plan, planned...)
 	}
-	if o.prune {
-		planned, err := s.planDeletes(ctx, s.strays)
-		if err != nil {
-			return err
-		}
-		for i, p := range planned {
-			if outsiders := s.outsiders[p.Address]; len(outsiders) > 0 {
-				planned[i].Notes = append(planned[i].Notes, fmt.Sprintf("the delete waits for %s outside the set, such as %s", count(len(outsiders), "dependant"), outsiders[0]))
-			}
-		}
-		plan = append(plan, planned...)
+	pruning, err := s.planPrune(ctx)
+	if err != nil {
+		return err
 	}
+	plan = append(plan, pruning.plan...)
 	if err := a.print(plan, func() { a.showPlan(plan, s) }); err != nil {
 		return err
 	}

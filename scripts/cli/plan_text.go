@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -24,6 +25,7 @@ var (
 	toReplace = entry{"replace", "-/+", red, exitDiffers}
 	toDelete  = entry{"delete", "-", red, exitDiffers}
 	toImport  = entry{"import", "<", cyan, exitDiffers}
+	toMove    = entry{"move", ">", cyan, exitDiffers}
 	toStore   = entry{"store", "*", cyan, exitDiffers}
 	refused   = entry{"refuse", "!", red, exitFailed}
 	inDoubt   = entry{"could not check", "?", red, exitFailed}
@@ -41,6 +43,8 @@ func entryOf(p lifecycle.Planned, s *declared) entry {
 		return inDoubt
 	case p.Change != lifecycle.NoChange:
 		return byChange[p.Change]
+	case p.MovedFrom != "":
+		return toMove
 	case p.Stored || !inFiles:
 		return unchanged
 	case doc.Import != "" && !s.stored[p.Address].Live():
@@ -61,7 +65,7 @@ func (a *app) showPlan(plan []lifecycle.Planned, s *declared) {
 		a.showDetails(p, e, s)
 	}
 	var parts []string
-	for _, e := range []entry{toCreate, toUpdate, toReplace, toDelete, toImport, toStore, refused, inDoubt, unchanged} {
+	for _, e := range []entry{toCreate, toUpdate, toReplace, toDelete, toImport, toMove, toStore, refused, inDoubt, unchanged} {
 		if tally[e] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", tally[e], e.word))
 		}
@@ -85,17 +89,20 @@ func countConsequences(plan []lifecycle.Planned) string {
 }
 
 func (a *app) showDetails(p lifecycle.Planned, e entry, s *declared) {
+	if p.MovedFrom != "" {
+		a.out.line(cyan, "    moved from %s", p.MovedFrom)
+	}
 	switch {
 	case e == inDoubt:
 		a.out.line(plain, "    %s", p.Error)
-	case e == toStore || e == toImport:
+	case e == toStore || e == toImport || e == toMove:
 		a.out.line(plain, "    Muster stores the document, and writes nothing to the remote")
 	case p.Message != "" && (e == refused || e == toReplace || e != unchanged && len(p.Diff) == 0):
 		a.out.line(plain, "    %s", p.Message)
 	}
 	a.showDifferences(p.Diff)
-	if doc, ok := s.inFiles[p.Address]; ok && s.stored[p.Address].Live() {
-		a.showDifferences(policyChanges(s.stored[p.Address].Document, *doc))
+	if doc, stored := s.inFiles[p.Address], s.stored[cmp.Or(p.MovedFrom, p.Address)]; doc != nil && stored.Live() {
+		a.showDifferences(policyChanges(stored.Document, *doc))
 	}
 	for _, path := range p.Unknown {
 		a.out.line(cyan, "    ? %s: (known after apply)", path)

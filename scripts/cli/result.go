@@ -31,6 +31,8 @@ type result struct {
 	Generation int64            `json:"generation,omitempty"`
 	Outputs    json.RawMessage  `json:"outputs,omitempty"`
 	Retained   string           `json:"retained,omitempty"`
+	// Consequences are those that hold the change back.
+	Consequences []events.Consequence `json:"consequences,omitempty"`
 
 	// requests are sent once those of the addresses in after have been taken.
 	// Without any, the resource is only watched.
@@ -72,6 +74,7 @@ func (r *result) takeReceipt(receipt lifecycle.Receipt) {
 	case receipt.Type == events.ResourceFailed:
 		r.settle(exitFailed)
 	case receipt.Type == events.ActionNeeded:
+		r.Consequences = o.Consequences
 		r.settle(exitWaiting)
 	case receipt.Type == lifecycle.Taken:
 		r.Status, r.Message = r.doneAs, ""
