@@ -5,6 +5,11 @@ import "slices"
 // LocateCluster allows kube.Reach's Locate for an EKS cluster, which reads no secret.
 func LocateCluster() []Grant { return []Grant{AssumeRoles(), onClusters("eks:DescribeCluster")} }
 
+// ReadAccessEntries allows kube.Reach's StandingOf, beside LocateCluster.
+func ReadAccessEntries() Grant {
+	return onAccessEntries("eks:DescribeAccessEntry", "eks:ListAssociatedAccessPolicies")
+}
+
 // ReachCluster allows kube.Reach's Locate, Open and Grant.
 func ReachCluster() []Grant { return append(enterCluster(), enableAccessEntries()) }
 

@@ -16,8 +16,10 @@ var System = functions.System{
 	SecretFields: true,
 	Read:         reachArgoCD(),
 	// The server and its CA can come from a kubeconfig.
-	Poll:  []functions.Grant{functions.ReadInputs()},
-	Steps: []functions.Step{register, update, addCluster, deregister, revokeAccess},
+	Poll:    []functions.Grant{functions.ReadInputs(), functions.ReadAccessEntries()},
+	Sweep:   []functions.Grant{functions.ReadAccessEntries()},
+	Inspect: []functions.Grant{functions.ReadAccessEntries()},
+	Steps:   []functions.Step{register, update, addCluster, deregister, revokeAccess},
 }
 
 // reachArgoCD allows opening a connection, whose hub may be an EKS cluster.

@@ -12,11 +12,13 @@ import (
 
 // System lists the steps and what each may do.
 var System = functions.System{
-	Name:   "eks",
-	Build:  eks.System,
-	Read:   read,
-	Steps:  []functions.Step{submit},
-	Others: []functions.Function{hint},
+	Name:  "eks",
+	Build: eks.System,
+	Read:  read,
+	// An enrollment's plan takes in those of its registrations.
+	Inspect: argocd.System.Inspect,
+	Steps:   []functions.Step{submit},
+	Others:  []functions.Function{hint},
 }
 
 // read takes in Argo CD and Rancher, where a cluster may be registered already.

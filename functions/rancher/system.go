@@ -14,6 +14,7 @@ var System = functions.System{
 	SecretFields: true,
 	Read:         calling(),
 	Sweep:        []functions.Grant{storeCredentials()},
+	Inspect:      functions.LocateCluster(),
 	Steps: []functions.Step{
 		create, update, remove, activateDriver, register, storeManifestURL, installAgent, issueToken, revokeTokens, cleanUp, bootstrap,
 	},

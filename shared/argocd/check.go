@@ -158,6 +158,9 @@ func (c *checker) proxy(address string) {
 }
 
 func (c *checker) placement(spec Spec) {
+	if spec.Namespaces != nil && len(spec.Namespaces) == 0 {
+		c.refuse("spec.namespaces", "is empty, which is ambiguous: it reads as none, and Argo CD takes it for all; name the namespaces, or remove the line for all")
+	}
 	for i, namespace := range spec.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			c.refuse(fmt.Sprintf("spec.namespaces[%d]", i), "%q is not the name of a namespace: give one an item, in lower-case letters, digits and dashes", namespace)

@@ -10,7 +10,7 @@ import (
 type Spec struct {
 	Server             string       `json:"server,omitempty" doc:"The URL of the cluster's API server. Default: that of access."`
 	Name               string       `json:"name,omitempty" doc:"The cluster's name in Argo CD. Default: the document's name, except on import."`
-	Namespaces         []string     `json:"namespaces,omitzero" doc:"The only namespaces that Argo CD manages. Default: all."`
+	Namespaces         []string     `json:"namespaces,omitzero" selector:"true" doc:"The only namespaces that Argo CD manages. Default: all."`
 	ClusterResources   *bool        `json:"clusterResources,omitempty" doc:"With namespaces: manage cluster-wide objects too."`
 	Project            *string      `json:"project,omitempty" doc:"The Argo CD project that the cluster belongs to."`
 	Shard              *int64       `json:"shard,omitempty" doc:"The application controller shard that handles the cluster."`

@@ -14,7 +14,7 @@ import (
 // System is argocd.Cluster, ready to run.
 func System(services lifecycle.Services) lifecycle.System {
 	k := cluster{services, kube.NewReach(services)}
-	return lifecycle.System{Kinds: []lifecycle.Driver{lifecycle.Bind[Spec, memory, sighting](k)}, Check: k.checkConnection, Place: k.place}
+	return lifecycle.System{Kinds: []lifecycle.Driver{lifecycle.Bind[Spec, memory, prospect](granting{k})}, Check: k.checkConnection, Place: k.place}
 }
 
 // cluster is the kind argocd.Cluster.

@@ -67,13 +67,10 @@ func goBack(s *subject) {
 	}
 }
 
-// endRollback never fails, as a stack would be stuck. It names what stays instead.
+// endRollback names, in the decision that ends the run, what stays as the Update left it.
 func (at situation) endRollback(d lifecycle.Decision) lifecycle.Decision {
 	if d.Action == lifecycle.ActionStep || d.Action == lifecycle.ActionWait {
 		return d
-	}
-	if d.Action == lifecycle.ActionRefuse {
-		d.Action = lifecycle.ActionPark
 	}
 	if stays := at.staying(); len(stays) > 0 {
 		report := "The rollback could not undo everything: " + strings.Join(stays, "; ") + "."

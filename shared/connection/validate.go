@@ -17,12 +17,7 @@ var (
 )
 
 // Account is the account of an AWS connection's role, or "" for Muster's own.
-func (c Connection) Account() string {
-	if match := rolePattern.FindStringSubmatch(c.RoleARN); match != nil {
-		return match[1]
-	}
-	return ""
-}
+func (c Connection) Account() string { return AccountOf(c.RoleARN) }
 
 // Validate refuses settings that could not work, or that would be unsafe.
 func (c Connection) Validate() error {
@@ -43,6 +38,9 @@ func (c Connection) Validate() error {
 		if text != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(text)) {
 			return fmt.Errorf("%s: holds no PEM certificate", field)
 		}
+	}
+	if err := c.validateGrants(); err != nil {
+		return err
 	}
 	switch {
 	case c.System == AWS:

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/lifecycle"
@@ -126,6 +127,11 @@ type registration struct {
 	failedAt time.Time
 	// guarded says that Applications can hold up its delete.
 	guarded bool
+	// held lists the consequences that its change waits for, and askedAt is when that was last requested.
+	held    []events.Consequence
+	askedAt time.Time
+	// role is the one that Argo CD assumes, and via the AWS connection.
+	role, via string
 
 	cluster clusterID
 	created time.Time
@@ -140,9 +146,15 @@ func registrationOf(r *lifecycle.Record) registration {
 	if r.Status == lifecycle.Failed && len(r.History) > 0 {
 		reg.failedAt = r.History[len(r.History)-1].At
 	}
+	if r.Status == lifecycle.Waiting {
+		reg.held, reg.askedAt = r.Held, r.RequestedAt
+	}
 	// Only other people's documents hold references, or lack the annotations.
 	var child childSpec
 	_ = json.Unmarshal(r.Document.Spec, &child)
+	if reg.role = child.Config.AWS.RoleARN; child.Access != nil && child.Access.EKS != nil {
+		reg.via = child.Access.EKS.Connection
+	}
 	reg.guarded = reg.kind == argoCDCluster && !child.OrphanApplications
 	reg.cluster, _ = parseClusterARN(child.annotation(clusterKey))
 	reg.created, _ = time.Parse(time.RFC3339Nano, child.annotation(createdKey))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/shared/lifecycle"
@@ -47,11 +48,15 @@ type comparison struct {
 	problems []string
 	// enrolled holds the clusters that have a child, and whether each still matches.
 	enrolled map[clusterID]bool
+	// members counts the children that are not being deleted.
+	members int
 	// working counts the children that have a run, and awaited those among them
 	// that must go before the enrollment can go on.
 	working, awaited int
 	// failed counts the children that are reported for having failed.
 	failed int
+	// held lists the children whose change waits to be allowed.
+	held []registration
 }
 
 func compare(s *subject, view seen, reader resource.Reader) *comparison {
@@ -64,11 +69,15 @@ func compare(s *subject, view seen, reader resource.Reader) *comparison {
 	for _, address := range sortedKeys(view.registrations) {
 		if child := view.registrations[address]; child.owner == lifecycle.ParentOwner(s.StoredAs) {
 			c.review(child)
+			if !child.deleting {
+				c.members++
+			}
 		}
 	}
 	for _, t := range s.Spec.targets() {
 		c.recruit(t)
 	}
+	c.reportHeld()
 	if c.failed > 0 {
 		c.problem("Once the cause is gone, muster retry %s tries every failed registration again", shell.Quote(s.Address))
 	}
@@ -76,7 +85,9 @@ func compare(s *subject, view seen, reader resource.Reader) *comparison {
 }
 
 func (c *comparison) problem(format string, args ...any) {
-	c.problems = append(c.problems, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.problems, text) {
+		c.problems = append(c.problems, text)
+	}
 }
 
 // review decides on a registration that the enrollment owns.
@@ -116,7 +127,7 @@ func (c *comparison) review(child registration) {
 	case certain && !matches && c.OnDelete == resource.Destroy:
 		c.dismiss(child, "it no longer matches")
 	default:
-		if doc, ok := c.declare(child.target, reached{now, a.connection}, child.document.Import); ok && (child.deleting || !doc.Equal(child.document)) {
+		if doc, ok := c.declare(child.target, reached{now, a}, child); ok && (child.deleting || !doc.Equal(child.document)) {
 			c.changes = append(c.changes, change{move: changes, cluster: child.cluster, document: doc, before: child.document})
 		}
 	}
@@ -130,6 +141,10 @@ func (c *comparison) review(child registration) {
 // retryOrReport passes a person's request on to a child that failed before it,
 // so that a cause common to a fleet is not followed by a retry for each cluster.
 func (c *comparison) retryOrReport(child registration) {
+	if len(child.held) > 0 {
+		c.releaseOrHold(child)
+		return
+	}
 	if !child.failedAt.IsZero() {
 		if c.isAsked() && child.failedAt.Before(c.lease().StartedAt.Truncate(time.Millisecond)) {
 			c.changes = append(c.changes, change{move: retried, cluster: child.cluster, document: child.document})
@@ -187,7 +202,7 @@ func (c *comparison) recruit(t target) {
 		address := t.addressOf(candidate.clusterID)
 		if r, taken := c.registrations[address]; taken {
 			if r.owner != lifecycle.ParentOwner(c.StoredAs) {
-				c.problem("%s belongs to %s; to move it here, release it and set spec.adoptExisting", address, r.owner)
+				c.reportTaken(address, r.owner)
 			}
 			continue
 		}
@@ -214,20 +229,33 @@ func (c *comparison) recruit(t target) {
 	}
 }
 
+func (c *comparison) reportTaken(address resource.Address, owner lifecycle.Owner) {
+	if other, ok := strings.CutPrefix(string(owner), string(lifecycle.ParentOwner(""))); ok {
+		c.problem("if this enrollment is %s under a new name, add movedFrom: %[1]s to the document; until then its registrations stay with that one", other)
+	}
+	c.problem("%s belongs to %s; to move it here, release it and set spec.adoptExisting", address, owner)
+}
+
 func (c *comparison) admit(how move, t target, candidate reached, importID string) {
-	if doc, ok := c.declare(t, candidate, importID); ok {
+	if doc, ok := c.declare(t, candidate, registration{document: resource.Document{Import: importID}}); ok {
 		c.changes = append(c.changes, change{move: how, cluster: candidate.clusterID, document: doc})
 	}
 }
 
 // declare makes a child's document. It says destroy, since a registration that
 // is to stay is released and not deleted.
-func (c *comparison) declare(t target, of reached, importID string) (resource.Document, bool) {
-	address := t.addressOf(of.clusterID)
+func (c *comparison) declare(t target, of reached, stored registration) (resource.Document, bool) {
+	address, child := t.addressOf(of.clusterID), c.Spec.childSpecFor(t, of.cluster, of.via.connection)
+	if role := child.Config.AWS.RoleARN; role != "" && role != stored.role && child.Access.EKS.CreatesEntries() {
+		if err := of.via.allowsGrant(role); err != nil {
+			c.problem("spec.argocd.roleArn: %v", err)
+			return resource.Document{}, false
+		}
+	}
 	doc, err := c.reader.ReadJSON(lifecycle.JSON(resource.Document{
-		Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: importID,
+		Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: stored.document.Import, Allow: c.Allow,
 		OnDelete: resource.Destroy, OnDrift: cmp.Or(c.self.Document.OnDrift, resource.Report),
-		Spec: lifecycle.JSON(c.Spec.childSpecFor(t, of.cluster, of.via)),
+		Spec: lifecycle.JSON(child),
 	}))
 	if err != nil {
 		c.problem("%s: %v", address, err)

@@ -53,6 +53,7 @@ type cluster struct {
 	arn, endpoint, ca string
 	created           time.Time
 	running           bool
+	configMapOnly     bool
 	tags              map[string]string
 }
 
@@ -61,7 +62,9 @@ type account struct {
 	// place is zero if the connection itself could not be read.
 	place
 	connection string
-	clusters   map[string]cluster
+	// allowsGrant refuses a role that the connection does not let into its clusters.
+	allowsGrant func(roleARN string) error
+	clusters    map[string]cluster
 	// gone holds the names of which EKS said that there is no such cluster.
 	gone map[string]bool
 	// err means that clusters and gone may be incomplete.
@@ -115,7 +118,10 @@ func (e enrollment) readFleet(ctx context.Context, connections []string, known m
 }
 
 func (e enrollment) accountOf(c connection.Connection) *account {
-	return &account{place: e.placeOf(c), connection: c.Name, clusters: map[string]cluster{}, gone: map[string]bool{}}
+	return &account{
+		place: e.placeOf(c), connection: c.Name, clusters: map[string]cluster{}, gone: map[string]bool{},
+		allowsGrant: func(roleARN string) error { return c.AllowsGrant(roleARN, e.Deployment.Account) },
+	}
 }
 
 func listClusters(ctx context.Context, api eks.ListClustersAPIClient) ([]string, error) {
@@ -158,6 +164,7 @@ func clusterOf(id clusterID, c *types.Cluster) cluster {
 	return cluster{
 		clusterID: id, arn: aws.ToString(c.Arn), tags: c.Tags, created: aws.ToTime(c.CreatedAt).UTC().Truncate(time.Millisecond),
 		endpoint: aws.ToString(c.Endpoint), ca: aws.ToString(cmp.Or(c.CertificateAuthority, &types.Certificate{}).Data),
+		configMapOnly: c.AccessConfig == nil || c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
 		// An update does not take the API server away.
 		running: c.Status == types.ClusterStatusActive || c.Status == types.ClusterStatusUpdating,
 	}
@@ -171,7 +178,7 @@ func (a *account) trouble() string {
 	}
 	who := fmt.Sprintf("connection %s (%s)", a.connection, a.place)
 	if errors.Is(a.err, kube.ErrRefused) {
-		return who + " denies access; check its role's trust policy, external id and EKS rights with: muster doctor"
+		return who + " denies access; check its role's trust policy, external id and EKS rights, and the deployment's connectionRoleArns, with: muster doctor"
 	}
 	return who + " could not be read in full; the next sweep tries again, and muster doctor gives the cause"
 }

@@ -52,7 +52,7 @@ func (e enrollment) concerns(ctx context.Context, r *lifecycle.Record, h hint, c
 	if r.Deleting || r.Paused {
 		return false, nil
 	}
-	s := &subject{Context: &lifecycle.Context{Address: r.Address(), StoredAs: r.Address(), OnDelete: r.Document.OnDelete}}
+	s := &subject{Context: &lifecycle.Context{Address: r.Address(), StoredAs: r.Address(), OnDelete: r.Document.OnDelete, Allow: r.Document.Allow}}
 	if json.Unmarshal(r.Document.Spec, &s.Spec) != nil {
 		return true, nil //nolint:nilerr // The spec holds references, which a run resolves.
 	}

@@ -24,9 +24,10 @@ const (
 	longestReport = 1700
 )
 
-// memory lasts for one run.
 type memory struct {
-	Run string `json:"run,omitempty"`
+	// Agreed is what the last document that was let through covered. The rest lasts for one run.
+	Agreed *coverage `json:"agreed,omitempty"`
+	Run    string    `json:"run,omitempty"`
 	// Leaving caps the run's removals, and so those of the sweep that started it.
 	Leaving []string `json:"leaving,omitempty"`
 	// Troubled counts the last looks in a row that met an error which may pass.
@@ -37,7 +38,7 @@ type memory struct {
 func (e enrollment) Next(s *subject, view seen) lifecycle.Decision {
 	c := compare(s, view, e.Reader())
 	if run := c.lease().Run; run != c.Memory.Run || c.Purpose != lifecycle.ForRun {
-		c.Memory = memory{Run: run}
+		c.Memory = memory{Run: run, Agreed: c.Memory.Agreed}
 	}
 	if c.Memory.Troubled++; !slices.ContainsFunc(c.failures(), func(err error) bool { return !failure.IsFinal(err) }) {
 		c.Memory.Troubled = 0
@@ -47,8 +48,12 @@ func (e enrollment) Next(s *subject, view seen) lifecycle.Decision {
 		// To a sweep these are upkeep, and no drift.
 		differences = c.differences()
 	}
+	consequences := c.weighEdit()
+	if s.Purpose == lifecycle.ForPlan {
+		consequences = append(consequences, c.foresee()...)
+	}
 	c.capRemovals()
-	decision := c.decide()
+	decision := c.decide().Causing(consequences...)
 	decision.Diff, decision.Notes, decision.Outputs = differences, c.problems, c.outputs()
 	switch {
 	case view.self.Generation == 0:
@@ -106,7 +111,11 @@ func (c *comparison) decide() lifecycle.Decision {
 	case inRun && c.Memory.Troubled > 0 && c.Memory.Troubled <= moreLooks:
 		return wait(shortPause<<(c.Memory.Troubled-1), c.report())
 	case len(c.problems) > 0:
-		return lifecycle.Park(c.report())
+		decision := lifecycle.Park(c.report())
+		if c.holdsOwnChange() {
+			decision.Field = "spec"
+		}
+		return decision
 	case c.Deleting && c.Destroys(false):
 		return lifecycle.Done("its clusters are no longer registered")
 	case c.Deleting:
@@ -186,6 +195,7 @@ func (c *comparison) differences() []events.Difference {
 		case released:
 			all = append(all, diff.Of(address, "released, as "+ch.why, ch.cluster.String()))
 		case retried:
+			all = append(all, diff.Of(address, "goes on", "held"))
 		case changes:
 			before := diff.Tree(ch.before)
 			for _, d := range diff.Report(diff.Compare(diff.Tree(ch.document), before, diff.Paths(before))) {

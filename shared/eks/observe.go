@@ -22,6 +22,8 @@ type seen struct {
 	accounts      []*account
 	// directories has only the targets that a cluster is about to join.
 	directories map[target]directory
+	// foreseen is what the plans of the registrations that change say. Only a plan has it.
+	foreseen []lifecycle.Planned
 }
 
 // Observe fails only if Muster's own table does. An account or a target that
@@ -78,10 +80,14 @@ func (e enrollment) List(ctx context.Context, _ connection.Connection, subjects 
 // as only a run can change its message.
 func (e enrollment) survey(ctx context.Context, s *subject) (seen, error) {
 	view, err := e.Observe(ctx, s)
+	if err == nil && s.Purpose == lifecycle.ForPlan {
+		view.foreseen, err = e.planMembers(ctx, compare(s, view, e.Reader()))
+	}
 	if err != nil || !view.inDoubt() {
 		return view, err
 	}
-	next := e.Next(s, view)
+	trial := *s // Next changes the memory, and is called again
+	next := e.Next(&trial, view)
 	news := s.Purpose == lifecycle.ForSweep && view.self.Status == lifecycle.Waiting && view.self.Message != next.Message
 	if next.Action == lifecycle.ActionPark && !news {
 		return view, errors.New(next.Message)
@@ -92,7 +98,7 @@ func (e enrollment) survey(ctx context.Context, s *subject) (seen, error) {
 // reached is a cluster and the connection that it was seen through.
 type reached struct {
 	cluster
-	via string
+	via *account
 }
 
 // matching lists the clusters that should be registered.
@@ -101,7 +107,7 @@ func (v seen) matching(s spec) []reached {
 	for _, a := range v.accounts {
 		for _, name := range sortedKeys(a.clusters) {
 			if c := a.clusters[name]; c.running && s.matches(c.tags) {
-				all = append(all, reached{c, a.connection})
+				all = append(all, reached{c, a})
 			}
 		}
 	}

@@ -16,7 +16,7 @@ const defaultMaxRemovals = 10
 
 type spec struct {
 	Connections         []string          `json:"connections,omitempty" doc:"The AWS connections whose clusters are covered. Default: the document's own."`
-	MatchTags           map[string]string `json:"matchTags,omitempty" doc:"The tags that a cluster must all have. Default: every cluster matches."`
+	MatchTags           map[string]string `json:"matchTags,omitempty" selector:"true" doc:"The tags that a cluster must all have. Default: every cluster matches."`
 	LabelsFromTags      []string          `json:"labelsFromTags,omitempty" doc:"The tags that become labels of the registrations."`
 	ArgoCD              *argoCDBlock      `json:"argocd,omitempty" switch:"true" doc:"Keep an argocd.Cluster for each cluster."`
 	Rancher             *rancherBlock     `json:"rancher,omitempty" switch:"true" doc:"Keep a rancher.Cluster for each cluster."`

@@ -3,6 +3,7 @@ package eks
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/failure"
@@ -23,6 +24,9 @@ func (e enrollment) Do(ctx context.Context, _ lifecycle.Step, s *subject) error 
 		return err
 	}
 	c := compare(s, view, e.Reader())
+	if slices.ContainsFunc(c.weighEdit(), s.IsHeld) {
+		return nil // this look sees more than the last, and the next one holds it
+	}
 	c.capRemovals()
 	var requests []lifecycle.Request
 	for _, ch := range c.changes[:min(len(c.changes), mostChanges)] {
@@ -38,14 +42,18 @@ func (e enrollment) Do(ctx context.Context, _ lifecycle.Step, s *subject) error 
 }
 
 func (c *comparison) requestsFor(ch change) []lifecycle.Request {
-	request := lifecycle.Request{Verb: lifecycle.VerbApply, Document: ch.document, Owner: lifecycle.ParentOwner(c.StoredAs), At: c.Now}
+	request := lifecycle.Request{
+		Verb: lifecycle.VerbApply, Document: ch.document, Owner: lifecycle.ParentOwner(c.StoredAs), At: c.Now,
+		AllowOnce: c.AllowOnce, Rollback: c.Rollback, UndoneAt: c.UndoneAt,
+	}
 	switch ch.move {
 	case released:
 		request.Verb = lifecycle.VerbRelease
 	case leaves:
-		request.Verb = lifecycle.VerbDelete
+		// A delete carries no document that could pass allow on.
+		request.Verb, request.AllowOnce = lifecycle.VerbDelete, slices.Concat(c.Allow, c.AllowOnce)
 	case retried:
-		request.Verb = lifecycle.VerbRetry
+		request.Verb, request.AllowOnce = lifecycle.VerbRetry, slices.Concat(c.Allow, c.AllowOnce)
 	default:
 	}
 	if !ch.gone || ch.document.Kind != argoCDCluster {

@@ -22,8 +22,17 @@ type EKSAccess struct {
 	EnableAccessEntries bool   `json:"enableAccessEntries,omitempty" doc:"Move a cluster in CONFIG_MAP mode to API_AND_CONFIG_MAP, which EKS cannot undo."`
 }
 
-func (a EKSAccess) createsEntries() bool {
+// CreatesEntries is createAccessEntries, or its default.
+func (a EKSAccess) CreatesEntries() bool {
 	return a.CreateAccessEntries == nil || *a.CreateAccessEntries
+}
+
+// SameCluster reports whether two accesses name one cluster, whatever they allow there.
+func (a Access) SameCluster(other Access) bool {
+	if a.EKS == nil || other.EKS == nil {
+		return a.Kubeconfig != nil && other.Kubeconfig != nil && *a.Kubeconfig == *other.Kubeconfig
+	}
+	return a.EKS.ClusterName == other.EKS.ClusterName && a.EKS.Connection == other.EKS.Connection
 }
 
 // AccessType describes Access.
@@ -44,7 +53,7 @@ func (a *Access) Check() error {
 		return nil
 	case !clusterName.MatchString(a.EKS.ClusterName) || len(a.EKS.ClusterName) > longestClusterName:
 		return resource.Problem{Field: "spec.access.eks.clusterName", Cause: "give the cluster's name, not its ARN: up to 100 letters, digits, dashes and underscores"}
-	case a.EKS.EnableAccessEntries && !a.EKS.createsEntries():
+	case a.EKS.EnableAccessEntries && !a.EKS.CreatesEntries():
 		return resource.Problem{Field: "spec.access.eks.enableAccessEntries", Cause: "is of no use while createAccessEntries is false; remove one of them"}
 	}
 	return nil

@@ -35,18 +35,24 @@ type eksCluster struct {
 	api          *eks.Client
 	takesEntries bool
 	holder       holder
+	// home is Muster's own account.
+	home string
+}
+
+func (r Reach) connectionOf(ctx context.Context, access EKSAccess) (connection.Connection, error) {
+	return r.services.Connection(ctx, connection.AWS, cmp.Or(access.Connection, resource.DefaultConnection))
 }
 
 func (r Reach) findInEKS(ctx context.Context, t Target) (*eksCluster, error) {
 	access := *t.Access.EKS
-	via, err := r.services.Connection(ctx, connection.AWS, cmp.Or(access.Connection, resource.DefaultConnection))
+	via, err := r.connectionOf(ctx, access)
 	if err == nil && t.Address != "" {
 		err = via.AllowsKind(t.Address.Kind())
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := &eksCluster{EKSAccess: access, via: via, aws: r.services.AWSFor(via), holder: holderOf(r.services.Deployment, t.Address)}
+	c := &eksCluster{EKSAccess: access, via: via, aws: r.services.AWSFor(via), holder: holderOf(r.services.Deployment, t.Address), home: r.services.Deployment.Account}
 	c.api = eks.NewFromConfig(c.aws)
 	out, err := c.api.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.ClusterName})
 	switch {
@@ -98,7 +104,7 @@ func (r Reach) openInEKS(ctx context.Context, t Target) (*Client, error) {
 		return nil, err
 	}
 	var made *types.AccessEntry
-	if c.takesEntries && c.createsEntries() {
+	if c.takesEntries && c.CreatesEntries() {
 		if made, err = c.admit(ctx, self, nil); err != nil {
 			return nil, err
 		}

@@ -49,7 +49,7 @@ func madeByMuster(entry *types.AccessEntry) bool { return entry != nil && entry.
 // in it. It does nothing where the access makes no entries, and fails with
 // ErrConfigMapOnly where the cluster takes none.
 func (r Reach) Grant(ctx context.Context, t Target, roleARN string, namespaces []string) error {
-	if t.Access.EKS == nil || !t.Access.EKS.createsEntries() {
+	if t.Access.EKS == nil || !t.Access.EKS.CreatesEntries() {
 		return nil
 	}
 	c, err := r.findInEKS(ctx, t)
@@ -92,7 +92,7 @@ func (r Reach) Release(ctx context.Context, t Target) error {
 
 // withEntries calls remove unless there can be no entry to remove.
 func (r Reach) withEntries(ctx context.Context, t Target, remove func(*eksCluster) error) error {
-	if t.Access.EKS == nil || !t.Access.EKS.createsEntries() {
+	if t.Access.EKS == nil || !t.Access.EKS.CreatesEntries() {
 		return nil
 	}
 	c, err := r.findInEKS(ctx, t)
@@ -124,6 +124,9 @@ func (c *eksCluster) admit(ctx context.Context, role string, namespaces []string
 		return nil, err
 	}
 	if entry == nil {
+		if err := c.via.AllowsGrant(role, c.home); err != nil {
+			return nil, err
+		}
 		out, err := c.api.CreateAccessEntry(ctx, &eks.CreateAccessEntryInput{
 			ClusterName: &c.ClusterName, PrincipalArn: &role, Tags: map[string]string{entryTag: "true", c.holder.key: c.holder.value},
 		})
@@ -151,10 +154,14 @@ func (c *eksCluster) admit(ctx context.Context, role string, namespaces []string
 	return entry, c.empower(ctx, role, namespaces, c.holder.sharesEntry(entry))
 }
 
+func (c *eksCluster) adminPolicy() string {
+	cluster, _ := arn.Parse(c.ARN)
+	return "arn:" + cluster.Partition + ":eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+}
+
 // empower sets the scope of the role's policy. No namespaces is the whole cluster.
 func (c *eksCluster) empower(ctx context.Context, role string, namespaces []string, shared bool) error {
-	cluster, _ := arn.Parse(c.ARN)
-	policy := "arn:" + cluster.Partition + ":eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+	policy := c.adminPolicy()
 	out, err := c.api.ListAssociatedAccessPolicies(ctx, &eks.ListAssociatedAccessPoliciesInput{ClusterName: &c.ClusterName, PrincipalArn: &role})
 	if err != nil {
 		return c.entryError("read the policies of", role, err)

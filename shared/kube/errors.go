@@ -69,7 +69,7 @@ func SortAWSError(doing string, err error) error {
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
 		switch refusal.ErrorCode() {
 		case "AccessDenied":
-			return failure.Finalf("%s: %w: STS says: %s; check the role's trust policy and the connection's external id", doing, ErrRefused, refusal.ErrorMessage())
+			return failure.Finalf("%s: %w: STS says: %s; check the role's trust policy, the connection's external id, and that the deployment's connectionRoleArns takes the role", doing, ErrRefused, refusal.ErrorMessage())
 		case "AccessDeniedException":
 			return failure.Finalf("%s: %w: EKS says: %s; allow this in the role's policy", doing, ErrRefused, refusal.ErrorMessage())
 		case "InvalidParameterException", "InvalidRequestException", "BadRequestException", "ResourceLimitExceededException":

@@ -82,6 +82,19 @@ func nextInstall(s *subject, access *kube.Access, cluster api.Object) lifecycle.
 	return lifecycle.Act(StepInstallAgent, "installing Rancher's agent")
 }
 
+// consequencesOfInstall is for the plan of a cluster that is not connected.
+func (k clusters) consequencesOfInstall(ctx context.Context, s *subject) []lifecycle.Consequence {
+	access := accessOf(s.Spec)
+	if access == nil || s.Purpose != lifecycle.ForPlan {
+		return nil
+	}
+	all := []lifecycle.Consequence{lifecycle.Showing(events.GrantAdmin, "the service account of Rancher's agent becomes administrator of the cluster")}
+	if access.EKS != nil && access.EKS.CreatesEntries() {
+		all = append(all, lifecycle.Showing(events.GrantAdmin, "Muster's own role becomes administrator of EKS cluster %s, to install the agent", access.EKS.ClusterName))
+	}
+	return append(all, kube.NewReach(k.services).ChangeOfMode(ctx, kube.Target{Access: *access, Address: s.Mark.Address, Connection: s.Connection})...)
+}
+
 func installStamp(s *subject, access *kube.Access) string {
 	return lifecycle.Digest(s.ID + string(lifecycle.JSON(access)) + s.SecretStamp(access.Kubeconfig))
 }
@@ -121,7 +134,7 @@ func (k clusters) installAgent(ctx context.Context, client *api.Client, s *subje
 		return fmt.Errorf("fetch the agent's manifest: %w", err)
 	}
 	access := accessOf(s.Spec)
-	downstream, err := kube.NewReach(k.services).Open(ctx, kube.Target{Access: *access, Address: s.Address, Connection: s.Connection})
+	downstream, err := kube.NewReach(k.services).Open(ctx, kube.Target{Access: *access, Address: s.Mark.Address, Connection: s.Connection})
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,8 @@ type clusterSighting struct {
 	// obstacle is why no agent could ever connect.
 	obstacle obstacle
 	held     heldTokens
+	// install is what follows from installing the agent. Only a plan has it.
+	install []lifecycle.Consequence
 }
 
 func (k clusters) observe(ctx context.Context, v *view, s *subject) (seen clusterSighting, err error) {
@@ -101,6 +103,7 @@ func (k clusters) observe(ctx context.Context, v *view, s *subject) (seen cluste
 	}
 	connected := isConnected(seen.object)
 	if !connected {
+		seen.install = k.consequencesOfInstall(ctx, s)
 		agent := seen.object
 		if agent == nil {
 			agent = seen.want
@@ -134,7 +137,7 @@ func (k clusters) next(s *subject, seen clusterSighting) lifecycle.Decision {
 	}
 	outputs, exists := d.Outputs.(api.Object)
 	if !exists {
-		return d
+		return d.Causing(seen.install...)
 	}
 	if d.Action == lifecycle.ActionDone || s.KeepDrift && !d.Upkeep {
 		d = follow(d, k.nextRegistration(s, seen))
@@ -151,7 +154,7 @@ func (k clusters) next(s *subject, seen clusterSighting) lifecycle.Decision {
 			"id": registrationOf(s.ID).ID, "name": registrationName, "clusterId": s.ID, outputManifest: arn,
 		}
 	}
-	return d
+	return d.Causing(seen.install...)
 }
 
 // follow adds the next stage's decision to those of the stages before. Upkeep

@@ -76,7 +76,7 @@ func (e engine) cleanUp(ctx context.Context, s *subject, outputs []string) error
 	if !s.Deleting || s.Memory.Access == nil {
 		return nil
 	}
-	err := kube.NewReach(e.services).Release(ctx, kube.Target{Access: *s.Memory.Access, Address: s.Address, Connection: s.Connection})
+	err := kube.NewReach(e.services).Release(ctx, kube.Target{Access: *s.Memory.Access, Address: s.Mark.Address, Connection: s.Connection})
 	if err == nil {
 		s.Memory.Access = nil
 	}

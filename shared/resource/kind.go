@@ -42,6 +42,8 @@ type Field struct {
 	Required bool
 	// Switch marks a block that means something even when it is empty.
 	Switch bool
+	// Selector marks a property that narrows, so that leaving it out means everything.
+	Selector bool
 }
 
 // Kind is what can be known of a kind without calling anything.

@@ -9,8 +9,8 @@ import (
 )
 
 // TypeOf describes a Go type from its struct tags: json:"name", doc:"...",
-// enum:"a,b", required:"true", switch:"true", hidden:"credentials" and, on an output
-// that is a secret's ARN, secret:"true" or secret:"sealed".
+// enum:"a,b", required:"true", switch:"true", selector:"true", hidden:"credentials"
+// and, on an output that is a secret's ARN, secret:"true" or secret:"sealed".
 // Each call returns a fresh Type, which the caller may amend.
 func TypeOf[T any]() *Type { return typeOf(reflect.TypeFor[T](), "") }
 
@@ -64,6 +64,7 @@ func fieldsOf(t reflect.Type) []Field {
 				Doc:      f.Tag.Get("doc"),
 				Type:     typeOf(f.Type, f.Tag),
 				Required: f.Tag.Get("required") == "true",
+				Selector: f.Tag.Get("selector") == "true",
 				Switch:   f.Tag.Get("switch") == "true",
 			})
 		}

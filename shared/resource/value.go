@@ -97,6 +97,9 @@ func (w *walker) object(t *Type, n *node, path string) any {
 		}
 		given[field.Name] = child
 		if child.form == nullForm {
+			if field.Selector {
+				w.refuse(child, join(path, field.Name), "has no value, which is ambiguous: it could mean nothing or everything; give a value, or remove the line for everything")
+			}
 			if field.Switch && child.text == "" {
 				w.refuse(child, join(path, field.Name), "has no value, which could mean on or off; write {} for its defaults, or remove the line")
 			}

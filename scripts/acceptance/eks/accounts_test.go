@@ -142,17 +142,19 @@ func TestAnAccountThatDeniesAccessIsReportedAndHoldsUpNoOther(t *testing.T) {
 
 func TestAnEnrollmentThatCannotWorkIsRefusedOffline(t *testing.T) {
 	for document, want := range map[string]string{
-		enrollment(""):                                                                     "give argocd, rancher or both",
-		enrollment(both + ", connections: []"):                                             "spec.connections",
-		enrollment(both + ", maxRemovals: -1"):                                             "spec.maxRemovals",
-		enrollment(`argocd: {roleArn: "arn:aws:iam::{id}:role/argocd"}`):                   "{account}",
-		enrollment(`argocd: {roleArn: "arn:aws:iam::{account}:role/*"}`):                   "{account}",
-		enrollment(both + ", createAccessEntries: false, enableAccessEntries: true"):       "spec.enableAccessEntries",
-		enrollment("argocd: {project: Platform}"):                                          "spec.argocd.project",
-		enrollment("argocd: {}, rancher: "):                                                "spec.rancher: has no value",
-		enrollment(both, "import: x"):                                                      "adoptExisting",
-		enrollment(both, "readOnly: true"):                                                 "readOnly",
-		"{kind: eks.Enrollment, name: a, spec: {rancher: {}, labelsFromTags: [a b, a-b]}}": "would both become the label a-b",
+		enrollment(""):                                                                        "give argocd, rancher or both",
+		enrollment(both + ", connections: []"):                                                "spec.connections",
+		enrollment(both + ", maxRemovals: -1"):                                                "spec.maxRemovals",
+		enrollment(`argocd: {roleArn: "arn:aws:iam::{id}:role/argocd"}`):                      "{account}",
+		enrollment(`argocd: {roleArn: "arn:aws:iam::{account}:role/*"}`):                      "{account}",
+		enrollment(both + ", createAccessEntries: false, enableAccessEntries: true"):          "spec.enableAccessEntries",
+		enrollment("argocd: {project: Platform}"):                                             "spec.argocd.project",
+		enrollment("argocd: {}, rancher: "):                                                   "spec.rancher: has no value",
+		"kind: eks.Enrollment\nname: a\nspec:\n  matchTags:\n  rancher: {}":                   "spec.matchTags: has no value, which is ambiguous",
+		`{"kind": "eks.Enrollment", "name": "a", "spec": {"matchTags": null, "rancher": {}}}`: "spec.matchTags: has no value, which is ambiguous",
+		enrollment(both, "import: x"):                                                         "adoptExisting",
+		enrollment(both, "readOnly: true"):                                                    "readOnly",
+		"{kind: eks.Enrollment, name: a, spec: {rancher: {}, labelsFromTags: [a b, a-b]}}":    "would both become the label a-b",
 	} {
 		_, err := resource.Reader{Kinds: catalog.Kinds()}.ReadText("fleet.yaml", []byte(document))
 		if err == nil || !strings.Contains(err.Error(), want) {

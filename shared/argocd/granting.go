@@ -1,0 +1,147 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/kube"
+	"github.com/muster/muster/shared/lifecycle"
+)
+
+// EKS throttles each account at about ten reads a second.
+const clustersAtOnce = 4
+
+// granting wraps the kind with what spec.access gives away inside a cluster:
+// whether that is allowed, whether it would work, and what follows from it.
+type granting struct{ cluster }
+
+// prospect is a sighting, and what is known of the grant that the document needs.
+type prospect struct {
+	sighting
+	kube.Standing
+	// unlisted is the AWS connection's refusal of the role.
+	unlisted error
+	// modeChange is read only for plans.
+	modeChange []lifecycle.Consequence
+}
+
+func (k granting) Observe(ctx context.Context, s *subject) (prospect, error) {
+	seen, err := k.cluster.Observe(ctx, s)
+	if err != nil {
+		return prospect{}, err
+	}
+	return k.lookAtGrant(ctx, s, seen)
+}
+
+func (k granting) List(ctx context.Context, c connection.Connection, subjects []*subject) ([]lifecycle.Sighting[prospect], error) {
+	sightings, err := k.cluster.List(ctx, c, subjects)
+	prospects := make([]lifecycle.Sighting[prospect], len(sightings))
+	var group errgroup.Group
+	group.SetLimit(clustersAtOnce)
+	for i, sighted := range sightings {
+		group.Go(func() error {
+			if prospects[i].Err = sighted.Err; sighted.Err == nil {
+				prospects[i].Seen, prospects[i].Err = k.lookAtGrant(ctx, subjects[i], sighted.Seen)
+			}
+			return nil
+		})
+	}
+	return prospects, cmp.Or(err, group.Wait())
+}
+
+// needs is the grant for where the cluster has just been seen to be.
+func (k granting) needs(s *subject, seen sighting) grant {
+	want := k.desiredGrant(s, seen.target)
+	want.Endpoint = valueOf(seen.at).Server
+	return want
+}
+
+// lookAtGrant calls EKS in runs, and otherwise only for a grant that is yet to be made.
+func (k granting) lookAtGrant(ctx context.Context, s *subject, seen sighting) (p prospect, err error) {
+	p.sighting = seen
+	if s.Deleting || valueOf(s.Spec.Access).EKS == nil {
+		return p, nil
+	}
+	want, target := k.needs(s, seen), targetFor(s, *s.Spec.Access)
+	met := want.isMet(s.Memory.Grants)
+	if !met && s.Purpose == lifecycle.ForPlan && !want.isEmpty() {
+		p.modeChange = k.reach.ChangeOfMode(ctx, target)
+	}
+	for _, role := range want.Roles {
+		if !strings.Contains(valueOf(seen.at).ARN, ":"+connection.AccountOf(role)+":") || !met {
+			if p.unlisted, err = k.reach.CheckGrant(ctx, *target.Access.EKS, role); err != nil {
+				return p, err
+			}
+		}
+		if s.Unconfirmed != "" || met && s.Purpose != lifecycle.ForRun {
+			continue
+		}
+		// A plan may come before its cluster, and a sweep leaves the cause to a run.
+		if p.Standing, err = k.reach.StandingOf(ctx, target, role); err != nil && s.Purpose == lifecycle.ForRun {
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+func (k granting) Next(s *subject, p prospect) lifecycle.Decision {
+	if s.Deleting || s.Spec.Access == nil {
+		return k.cluster.Next(s, p.sighting)
+	}
+	want := k.needs(s, p.sighting)
+	met := want.isMet(s.Memory.Grants)
+	if p.unlisted != nil && (!met || p.Stripped) {
+		return lifecycle.Refuse("%v", p.unlisted)
+	}
+	if p.Obstacle != nil {
+		return lifecycle.Refuse("%v", p.Obstacle)
+	}
+	if met && p.Stripped {
+		s.Memory.Grants[indexOfGrant(s.Memory.Grants, want.Server)].Met = false
+	}
+	consequences := append(newAdministrators(s, want, p.Theirs), p.modeChange...)
+	d := k.cluster.Next(s, p.sighting).Causing(consequences...)
+	if p.unlisted != nil {
+		d.Warning = cmp.Or(d.Warning, fmt.Sprintf("%v. It keeps the rights that it was given earlier, until the document drops it", p.unlisted))
+	}
+	return d
+}
+
+// newAdministrators names who gets rights that no earlier grant gave them.
+func newAdministrators(s *subject, want grant, entryIsTheirs bool) (all []lifecycle.Consequence) {
+	var had grant
+	if i := indexOfGrant(s.Memory.Grants, want.Server); i >= 0 && s.Memory.Grants[i].Met && s.Memory.Grants[i].Access.SameCluster(want.Access) {
+		had = s.Memory.Grants[i]
+	}
+	if !slices.Contains(had.Scopes, clusterWide) && len(without(want.Scopes, had.Scopes)) > 0 {
+		had.Accounts, had.Roles = nil, nil
+	}
+	where, access := "the cluster", want.Access.EKS
+	if access != nil {
+		where = "EKS cluster " + access.ClusterName
+	}
+	scope := where
+	if len(s.Spec.Namespaces) > 0 {
+		scope = "the namespaces " + strings.Join(want.Scopes, ", ") + " of " + where
+	}
+	makesEntries := access != nil && access.CreatesEntries()
+	if len(without(want.Accounts, had.Accounts)) > 0 {
+		all = append(all, lifecycle.Showing(events.GrantAdmin, "a service account for Argo CD becomes administrator of %s", scope))
+		if makesEntries && len(had.Scopes) == 0 {
+			all = append(all, lifecycle.Showing(events.GrantAdmin, "Muster's own role becomes administrator of %s, to make that account", where))
+		}
+	}
+	for _, role := range without(want.Roles, had.Roles) {
+		if makesEntries && !entryIsTheirs {
+			all = append(all, lifecycle.Showing(events.GrantAdmin, "the role %s becomes administrator of %s", role, scope))
+		}
+	}
+	return all
+}

@@ -1,0 +1,52 @@
+package eks
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/shell"
+)
+
+// releaseOrHold lets a held child go on if the enrollment, or its request, allows
+// all that it is held for.
+func (c *comparison) releaseOrHold(child registration) {
+	stillHeld := func(held events.Consequence) bool {
+		return c.IsHeld(lifecycle.Consequence{Name: held.Name, Holds: true, Preexisting: true})
+	}
+	if slices.ContainsFunc(child.held, stillHeld) {
+		c.held = append(c.held, child)
+		return
+	}
+	c.changes = append(c.changes, change{move: retried, cluster: child.cluster, document: child.document})
+}
+
+// reportHeld gives the enrollment's way to go on, as no one else may edit a child's document.
+func (c *comparison) reportHeld() {
+	if len(c.held) == 0 {
+		return
+	}
+	var names []string
+	for _, child := range c.held {
+		for _, held := range child.held {
+			names = append(names, held.Name)
+		}
+	}
+	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ",")
+	c.problem("%s held for %s. To go on, add allow: [%[2]s] to the enrollment, or run: muster retry %s --allow %[2]s",
+		count(len(c.held), "registration"), list, shell.Quote(c.Address))
+	for _, child := range c.held {
+		for _, held := range child.held {
+			c.problem("%s: %s", child.document.Address(), held.Message)
+		}
+	}
+}
+
+// holdsOwnChange reports whether a change that this run was asked for is held in
+// a child, so that a stack must not go on as if it had been made.
+func (c *comparison) holdsOwnChange() bool {
+	began := c.lease().StartedAt.Truncate(time.Millisecond)
+	return c.isAsked() && slices.ContainsFunc(c.held, func(child registration) bool { return !child.askedAt.Before(began) })
+}
