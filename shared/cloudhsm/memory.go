@@ -33,7 +33,9 @@ type memory struct {
 	Activation activation `json:"activation,omitzero"`
 	Migration  migration  `json:"migration,omitzero"`
 	Backup     lastBackup `json:"backup,omitzero"`
-	Before     before     `json:"before,omitzero"`
+	// Before goes with the newest document, and Undo with the one that is being rolled back.
+	Before before `json:"before,omitzero"`
+	Undo   before `json:"undo,omitzero"`
 }
 
 type lastBackup struct {

@@ -21,7 +21,7 @@ type modifyArgs struct {
 // the default could expire backups.
 func (at situation) retain() *lifecycle.Decision {
 	days := at.Spec.BackupRetentionDays
-	if days == nil || *days == at.Cluster.RetentionDays {
+	if days == nil || *days == at.Cluster.RetentionDays || at.expiresUnasked(*days) {
 		return nil
 	}
 	return new(lifecycle.Act(StepModify, "changing the backup retention").With(modifyArgs{RetentionDays: days}))

@@ -142,7 +142,6 @@ func (at situation) learn() {
 	at.Memory.WasActive = at.Memory.WasActive || at.Cluster.isActivated()
 	at.Memory.Doubts = 0
 	at.Memory.Leaving = at.Cluster.State == stateDeleting || at.Unconfirmed == StepDelete
-	at.learnBefore()
 	at.learnTags()
 	at.learnSigning()
 	at.learnType()

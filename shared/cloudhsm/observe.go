@@ -46,6 +46,7 @@ func (k kind) sight(ctx context.Context, s *subject, all map[string]*cluster) (f
 	} else {
 		found = byMark(s.Mark, all)
 	}
+	noteBefore(s, found.Cluster)
 	goBack(s)
 	if err := k.lookAhead(ctx, s, &found); err != nil || found.Cluster == nil {
 		return found, err

@@ -6,15 +6,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/lifecycle"
 )
 
-// before is how the cluster stood when the newest document came. A stack rolls
+// before is how the cluster stood when a document came. A stack rolls
 // back to a document that may be silent on what its Update changed.
 type before struct {
-	// Spec is the digest of that newest document's spec.
+	// Spec is the digest of that document's spec.
 	Spec        string `json:"spec,omitempty"`
 	Initialized bool   `json:"initialized,omitempty"`
 	Active      bool   `json:"active,omitempty"`
@@ -23,16 +24,27 @@ type before struct {
 	RetentionDays *int `json:"retentionDays,omitempty"`
 	// Tags holds the values that were not Muster's.
 	Tags map[string]string `json:"tags,omitempty"`
+
+	// filledRetention says that the spec's retention comes from here, and not from its document.
+	filledRetention bool
 }
 
-func digestOf(spec Spec) string { return lifecycle.Digest(string(lifecycle.JSON(spec))) }
+// longestUpdate is more than a stack takes to fail and roll back. A person who
+// reverts a template later sends the same request, with clients on the HSMs by then.
+const longestUpdate = 24 * time.Hour
 
-func (at situation) learnBefore() {
-	c, spec := at.Cluster, at.Spec
-	if at.Rollback || at.Memory.Before.Spec == digestOf(spec) {
+// noteBefore acts on the first look of each document. A rollback is noted too:
+// a second try of an Update looks like the rollback of its rollback.
+func noteBefore(s *subject, c *cluster) {
+	m, spec := &s.Memory, s.Spec
+	digest := lifecycle.Digest(string(lifecycle.JSON(spec)))
+	if c == nil || m.Before.Spec == digest {
 		return
 	}
-	b := before{Spec: digestOf(spec), Initialized: c.isInitialized(), Active: at.Memory.WasActive, Tags: map[string]string{}}
+	if m.Undo = (before{}); s.Rollback {
+		m.Undo = m.Before
+	}
+	b := before{Spec: digest, Initialized: c.isInitialized(), Active: m.WasActive || c.isActivated(), Tags: map[string]string{}}
 	if have := len(c.Hsms.serving()); spec.HsmCount != nil && *spec.HsmCount != have {
 		b.HsmCount = &have
 	}
@@ -40,31 +52,47 @@ func (at situation) learnBefore() {
 		b.RetentionDays = &c.RetentionDays
 	}
 	for key := range spec.Tags {
-		if value, present := c.Tags[key]; present && !slices.Contains(at.Memory.TagKeys, key) {
+		if value, present := c.Tags[key]; present && !slices.Contains(m.TagKeys, key) {
 			b.Tags[key] = value
 		}
 	}
-	at.Memory.Before = b
+	m.Before = b
 }
 
 // goBack fills in, during a rollback, what the document leaves out and the Update changed.
 func goBack(s *subject) {
-	b := &s.Memory.Before
+	b := &s.Memory.Undo
 	if !s.Rollback {
 		return
 	}
-	if b.Spec == digestOf(s.Spec) {
-		*b = before{} // the Update never got as far as the cluster
+	inUse := s.Memory.WasActive && !s.UndoneAt.IsZero() && s.Now.Sub(s.UndoneAt) > longestUpdate
+	if s.Spec.HsmCount == nil && b.HsmCount != nil && (*b.HsmCount > 0 || !inUse) {
+		s.Spec.HsmCount = b.HsmCount
 	}
-	s.Spec.HsmCount = cmp.Or(s.Spec.HsmCount, b.HsmCount)
 	if s.Spec.BackupRetentionDays == nil && b.RetentionDays != nil {
-		s.Spec.BackupRetentionDays = new(min(*b.RetentionDays, declared.MaxRetentionDays))
+		s.Spec.BackupRetentionDays, b.filledRetention = new(min(*b.RetentionDays, declared.MaxRetentionDays)), true
 	}
 	if len(b.Tags) > 0 {
 		tags := maps.Clone(b.Tags)
 		maps.Copy(tags, s.Spec.Tags)
 		s.Spec.Tags = tags
 	}
+}
+
+// retentionBefore may be more than the spec has, as AWS once took more days.
+func (at situation) retentionBefore() *int {
+	if at.Memory.Undo.filledRetention {
+		return at.Memory.Undo.RetentionDays
+	}
+	return at.Spec.BackupRetentionDays
+}
+
+// expiresUnasked reports whether going back to so many days would cost a backup,
+// though no document asks for them.
+func (at situation) expiresUnasked(days int) bool {
+	return at.Memory.Undo.filledRetention && days < at.Cluster.RetentionDays && slices.ContainsFunc(at.Backups, func(b backup) bool {
+		return b.State == stateReady && b.Expires && b.Taken.AddDate(0, 0, days).Before(at.Now)
+	})
 }
 
 // endRollback names, in the decision that ends the run, what stays as the Update left it.
@@ -78,17 +106,17 @@ func (at situation) endRollback(d lifecycle.Decision) lifecycle.Decision {
 	}
 	// Restored tags are their former owner's again.
 	m := &at.Memory
-	m.TagKeys = slices.DeleteFunc(m.TagKeys, func(key string) bool { _, restored := m.Before.Tags[key]; return restored })
-	m.Before = before{}
+	m.TagKeys = slices.DeleteFunc(m.TagKeys, func(key string) bool { _, restored := m.Undo.Tags[key]; return restored })
+	m.Undo = before{}
 	return d
 }
 
 func (at situation) staying() (all []string) {
-	c, b := at.Cluster, at.Memory.Before
-	if want, have := at.Spec.HsmCount, len(c.Hsms.serving()); want != nil && *want != have && at.Memory.WasActive {
+	c, b := at.Cluster, at.Memory.Undo
+	if want, have := cmp.Or(at.Spec.HsmCount, b.HsmCount), len(c.Hsms.serving()); want != nil && *want != have && at.Memory.WasActive {
 		all = append(all, fmt.Sprintf("hsmCount stays %d, not %d, costing %s", have, *want, cost(have)))
 	}
-	if want := cmp.Or(b.RetentionDays, at.Spec.BackupRetentionDays); want != nil && *want != c.RetentionDays {
+	if want := at.retentionBefore(); want != nil && *want != c.RetentionDays {
 		all = append(all, fmt.Sprintf("backupRetentionDays stays %d, not %d", c.RetentionDays, *want))
 	}
 	if expired := at.Backups.newest(statePendingDeletion); expired != nil && b.RetentionDays != nil {

@@ -2,6 +2,7 @@ package eks_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,4 +75,28 @@ func TestAnEnrollmentUnderANewNameIsToldOfMovedFrom(t *testing.T) {
 	w.enrollMany(1, byRole)
 	renamed := strings.Replace(enrollment(byRole), "name: fleet", "name: production", 1)
 	w.muster(renamed, 2, "plan").says("add movedFrom: eks.Enrollment/fleet")
+}
+
+func TestARenamedEnrollmentKeepsItsRegistrations(t *testing.T) {
+	w := newWorld(t)
+	c := w.add("shop")
+	w.muster(enrollment(both, destroys), 0, "apply", "--set", "p", "--prune")
+	renamed := strings.Replace(enrollment(both, destroys, "movedFrom: "+string(fleet)), "name: fleet", "name: production", 1)
+	w.Settle()
+	w.Faults.Forget()
+
+	w.muster(renamed, 2, "plan", "--set", "p", "--prune").lacks("belongs to")
+	w.muster(renamed, 0, "apply", "--set", "p", "--prune")
+	w.muster(renamed, 0, "plan", "--set", "p", "--prune")
+	w.Settle()
+	if writes := slices.DeleteFunc(w.Writes(), func(call string) bool {
+		return !strings.Contains(call, "argocd") && !strings.Contains(call, "rancher")
+	}); len(writes) > 0 || w.Record(fleet).Live() {
+		t.Errorf("the rename wrote %v, and the old name is %s", writes, w.Record(fleet).Status)
+	}
+
+	w.EKS.SetTags(c.ARN, nil)
+	w.sweep()
+	w.wantInArgoCD()
+	w.wantInRancher()
 }
