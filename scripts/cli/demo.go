@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +26,8 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch the whole job run in the sandbox",
 		Long: `Applies four documents in the sandbox, checks the HSM cluster's certificate, has
-a change made behind Muster's back caught and repaired, and tears down.`,
+a change made behind Muster's back caught and repaired, sees a harmful label
+change held, and tears down.`,
 		Example: "  muster demo",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,7 +41,7 @@ a change made behind Muster's back caught and repaired, and tears down.`,
 			}
 			defer a.closeSandbox(s)
 			d := &demo{app: a, sandbox: s}
-			for _, act := range []func(context.Context) error{d.declare, d.checkCertificate, d.tamper, d.tearDown} {
+			for _, act := range []func(context.Context) error{d.declare, d.checkCertificate, d.tamper, d.relabel, d.tearDown} {
 				if err := act(ctx); err != nil {
 					return err
 				}
@@ -152,7 +155,33 @@ func (d *demo) tamper(ctx context.Context) error {
 	return d.run(ctx, exitOK, "history argocd.Cluster/prod-eu")
 }
 
+const demoSet = `metadata: {name: storefront}
+spec:
+  generators: [{clusters: {selector: {matchLabels: {env: prod}}}}]
+  template:
+    metadata: {name: "{{name}}-storefront"}
+    spec: {project: default, destination: {server: "{{server}}"}}`
+
+func (d *demo) relabel(ctx context.Context) error {
+	d.say("Act 3: an ApplicationSet deploys to every cluster with env=prod, and someone edits the document to say Prod.")
+	d.app.out.paragraph(plain, "  ", demoSet)
+	if err := d.sandbox.ArgoCD.AddApplicationSet(demoSet); err != nil {
+		return err
+	}
+	documents := d.documents
+	d.documents = strings.Replace(documents, "env: prod", "env: Prod", 1)
+	if err := cmp.Or(d.run(ctx, exitDiffers, "plan -f -"), d.run(ctx, exitWaiting, "apply -f - --timeout 2m")); err != nil {
+		return err
+	}
+	if apps := d.sandbox.ArgoCD.Applications(); !slices.Contains(apps, "prod-eu-storefront") {
+		return fmt.Errorf("after the held change, Argo CD has the Applications %q", apps)
+	}
+	d.say("Verified: the change is held, and prod-eu-storefront still runs. Undoing the edit ends the hold.")
+	d.documents = documents
+	return d.run(ctx, exitOK, "apply -f - --timeout 2m")
+}
+
 func (d *demo) tearDown(ctx context.Context) error {
-	d.say("Tearing down: the project goes before its cluster.")
-	return d.run(ctx, exitOK, "delete -f - --timeout 2m")
+	d.say("Tearing down: the project goes before its cluster, and leaving the Application behind takes an --allow.")
+	return d.run(ctx, exitOK, "delete -f - --allow orphanApplications --timeout 2m")
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/shared/argocd/appset"
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/lifecycle"
 )
@@ -48,6 +49,20 @@ func (a *api) sees(ctx context.Context, project string) error {
 	return a.require(ctx, right{"clusters", "get", "*"}, project, "a missing cluster cannot be told from a hidden one")
 }
 
+// A list can come back empty from a server whose cache is not filled yet, and a
+// policy can hide a single cluster.
+func (a *api) lacks(ctx context.Context, server, project string) error {
+	var found entry
+	err := a.call(ctx, request{doing: "read " + server, method: http.MethodGet, path: pathOf(&entry{Server: server}), read: into(&found)})
+	switch {
+	case err == nil && !found.builtIn():
+		return fmt.Errorf("the list of clusters that Argo CD gave leaves out %s, which it still has", server)
+	case err != nil && !errors.Is(err, errDenied):
+		return err
+	}
+	return a.require(ctx, right{"clusters", "get", strings.TrimPrefix(project+"/"+server, "/")}, "", "a missing cluster cannot be told from a hidden one")
+}
+
 func (a *api) create(ctx context.Context, e *entry) error {
 	return a.call(ctx, request{doing: "register " + e.String(), needs: "create", method: http.MethodPost, path: clustersPath, body: e})
 }
@@ -66,14 +81,25 @@ func (a *api) remove(ctx context.Context, e *entry) error {
 	return a.call(ctx, request{doing: "deregister " + e.String(), needs: "delete", method: http.MethodDelete, path: pathOf(e)})
 }
 
-func (a *api) applications(ctx context.Context, project string) (apps []application, err error) {
+func (a *api) applications(ctx context.Context, q applicationQuery) (apps []application, err error) {
 	const consequence = "it cannot be told whether Applications target the cluster, which matters unless spec.orphanApplications is true"
-	if err := a.require(ctx, right{"applications", "get", "*/*"}, project, consequence); err != nil {
+	if err := a.require(ctx, right{"applications", "get", "*/*"}, q.project, consequence); err != nil {
 		return nil, err
 	}
-	query := url.Values{"fields": {"items.metadata.name,items.spec"}}
+	query := url.Values{}
+	if !q.withOwners {
+		query.Set("fields", "items.metadata.name,items.metadata.creationTimestamp,items.spec")
+	}
 	err = a.call(ctx, request{doing: "list Applications", method: http.MethodGet, path: "/api/v1/applications", query: query, read: itemsInto(&apps)})
 	return apps, err
+}
+
+// An account that may not read them is given an empty list, so it must ask.
+func (a *api) applicationSets(ctx context.Context) (sets []appset.Set, all bool, err error) {
+	if all, err = a.can(ctx, readSets); err == nil {
+		err = a.call(ctx, request{doing: "list ApplicationSets", method: http.MethodGet, path: "/api/v1/applicationsets", read: itemsInto(&sets)})
+	}
+	return sets, all, err
 }
 
 // require fails unless the account has a right, at least within a project.
@@ -127,6 +153,9 @@ func (a *api) check(ctx context.Context) []lifecycle.Finding {
 		findings = append(findings, lifecycle.Finding{OK: true, Message: "the account may " + strings.Join(actions, ", ") + " clusters"})
 	}
 	if err := a.require(ctx, right{"applications", "get", "*/*"}, project, "deletes will be refused unless spec.orphanApplications is true"); err != nil {
+		findings = append(findings, lifecycle.Finding{OK: failure.IsFinal(err), Message: err.Error()})
+	}
+	if err := a.require(ctx, readSets, "", heldOnDoubt); err != nil {
 		findings = append(findings, lifecycle.Finding{OK: failure.IsFinal(err), Message: err.Error()})
 	}
 	return findings

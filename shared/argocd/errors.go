@@ -62,6 +62,8 @@ func (c *client) refused(r request, resp *http.Response) error {
 	case status == http.StatusForbidden && r.needs != "" && says != "":
 		return failure.Finalf("%s: %w: the account of connection %s may not %s this cluster, or not in this project; add to Argo CD's policy.csv: %s",
 			r.doing, errDenied, c.via.Key(), r.needs, right{"clusters", r.needs, "*"})
+	case status == http.StatusForbidden && has("permission denied"):
+		return failure.Finalf("%s: %w", r.doing, errDenied)
 	case has("existing cluster spec is different"):
 		// The next look shows whose it is, unless the account may not see it.
 		return failure.NoEffect(fmt.Errorf("%s: Argo CD already has this server, in an entry that the account of connection %s does not see; "+

@@ -9,11 +9,6 @@ import (
 	"github.com/muster/muster/shared/diff"
 )
 
-const (
-	mostNamed  = 10
-	orphanThem = "apply the document with spec.orphanApplications: true, which leaves their workloads running unmanaged"
-)
-
 // checkAllowed holds the document against its connection and its access.
 func checkAllowed(s *subject, seen sighting) error {
 	at, server := valueOf(seen.at), trimServer(s.Spec.Server)
@@ -69,10 +64,9 @@ func checkCreate(s *subject, seen sighting, name string) error {
 			return err
 		}
 	}
-	// Refusing only later would leave two clusters of one name, which breaks the Applications that use it.
 	for _, e := range seen.leaving {
-		if err := checkRemoval(s, seen, e, name); err != nil {
-			return err
+		if len(seen.spelt(e.Server)) > 1 {
+			return errTwins(e)
 		}
 	}
 	return nil
@@ -86,7 +80,7 @@ func checkUpdate(s *subject, seen sighting, want desire, changes []diff.Change, 
 	case len(seen.spelt(e.Server)) > 1:
 		return errTwins(e)
 	case touches(changes, "name") && !s.KeepDrift:
-		if err := cmp.Or(checkName(seen, want.spec.Name), checkRename(s, seen)); err != nil {
+		if err := checkName(seen, want.spec.Name); err != nil {
 			return err
 		}
 	}
@@ -126,50 +120,4 @@ func (seen sighting) owns(e *entry) bool {
 
 func errTwins(e *entry) error {
 	return fmt.Errorf("%s has several entries in Argo CD, whose API picks one at random; delete the surplus cluster Secrets with kubectl", e.Server)
-}
-
-// guardsApplications is false for an EKS cluster that was rebuilt under its
-// name: its old endpoint is dead, and ApplicationSets follow the entries.
-func guardsApplications(s *subject, leaving *entry) bool {
-	rebuilt := func(g grant) bool { return g.Server == leaving.Server && g.rebuiltAs(s.Spec.Access) }
-	return !s.Spec.OrphanApplications && (s.Deleting || !slices.ContainsFunc(s.Memory.Grants, rebuilt))
-}
-
-// checkRemoval refuses to deregister e from under Applications. Those that use
-// the name of its successor, if it has one, follow that.
-func checkRemoval(s *subject, seen sighting, e *entry, successor string) error {
-	if len(seen.spelt(e.Server)) > 1 {
-		return errTwins(e)
-	}
-	users := seen.applicationsWith(func(server, name string) bool {
-		return trimServer(server) == e.Server || name != "" && name == e.Name && name != successor
-	})
-	if users == "" || !guardsApplications(s, e) {
-		return nil
-	}
-	return fmt.Errorf("%s is not deregistered, as Applications still target it: %s; delete or move them, or %s", e.Server, users, orphanThem)
-}
-
-func checkRename(s *subject, seen sighting) error {
-	e := seen.current
-	users := seen.applicationsWith(func(_, name string) bool { return name != "" && name == e.Name })
-	if users == "" || s.Spec.OrphanApplications {
-		return nil
-	}
-	return fmt.Errorf("%s is not renamed, as Applications target it by that name: %s; give them destination.server instead, or %s", e, users, orphanThem)
-}
-
-// applicationsWith names the Applications that have a destination, for a message.
-func (seen sighting) applicationsWith(destination func(server, name string) bool) string {
-	var names []string
-	for _, app := range seen.applications {
-		if to := app.Spec.Destination; destination(to.Server, to.Name) {
-			names = append(names, app.Metadata.Name)
-		}
-	}
-	slices.Sort(names)
-	if len(names) > mostNamed {
-		names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
-	}
-	return strings.Join(names, ", ")
 }

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/muster/muster/shared/argocd/appset"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/kube"
@@ -86,6 +87,8 @@ func (h *hub) list(ctx context.Context, f filter) ([]*entry, error) {
 // Kubernetes refuses a list outright, and never shows a part of one.
 func (h *hub) sees(context.Context, string) error { return nil }
 
+func (h *hub) lacks(context.Context, string, string) error { return nil }
+
 func (h *hub) create(ctx context.Context, e *entry) error {
 	secret := object(h.secret(secretName(e.Server)), nil)
 	// With this annotation, a delete in Argo CD removes the credentials too.
@@ -113,8 +116,21 @@ func (h *hub) remove(ctx context.Context, e *entry) error {
 	return h.client.Delete(ctx, h.secret(e.secret.GetName()))
 }
 
-func (h *hub) applications(ctx context.Context, _ string) ([]application, error) {
-	kind := kube.Ref{APIVersion: "argoproj.io/v1alpha1", Kind: "Application"}
+func (h *hub) applications(ctx context.Context, _ applicationQuery) ([]application, error) {
+	return listArgo[application](ctx, h, "Application")
+}
+
+func (h *hub) applicationSets(ctx context.Context) ([]appset.Set, bool, error) {
+	sets, err := listArgo[appset.Set](ctx, h, "ApplicationSet")
+	if errors.Is(err, kube.ErrRefused) {
+		return nil, false, nil
+	}
+	return sets, true, err
+}
+
+// listArgo lists one of Argo CD's own kinds.
+func listArgo[T any](ctx context.Context, h *hub, name string) ([]T, error) {
+	kind := kube.Ref{APIVersion: "argoproj.io/v1alpha1", Kind: name}
 	found, err := h.client.List(ctx, kind, "")
 	if errors.Is(err, kube.ErrRefused) { // rights within Argo CD's namespace are enough
 		kind.Namespace = h.namespace
@@ -123,19 +139,19 @@ func (h *hub) applications(ctx context.Context, _ string) ([]application, error)
 	if apierrors.IsNotFound(err) { // the hub has no such kind
 		return nil, nil
 	}
-	apps := make([]application, len(found))
+	items := make([]T, len(found))
 	for i, o := range found {
-		apps[i].Metadata.Name = o.GetName()
-		apps[i].Spec.Destination.Server, _, _ = unstructured.NestedString(o.Object, "spec", "destination", "server")
-		apps[i].Spec.Destination.Name, _, _ = unstructured.NestedString(o.Object, "spec", "destination", "name")
+		if err := json.Unmarshal(lifecycle.JSON(o.Object), &items[i]); err != nil {
+			return nil, fmt.Errorf("read %s %s: %w", name, o.GetName(), err)
+		}
 	}
-	return apps, err
+	return items, err
 }
 
 func (h *hub) check(ctx context.Context) []lifecycle.Finding {
 	entries, err := h.list(ctx, filter{})
 	if err == nil {
-		_, err = h.applications(ctx, "")
+		_, err = h.applications(ctx, applicationQuery{})
 	}
 	if err == nil {
 		// A namespace that does not exist lists as empty. The right to read it is not demanded.
@@ -146,7 +162,13 @@ func (h *hub) check(ctx context.Context) []lifecycle.Finding {
 	if err != nil {
 		return []lifecycle.Finding{{Message: err.Error()}}
 	}
-	return []lifecycle.Finding{{OK: true, Message: fmt.Sprintf("the hub at %s shows %d cluster Secrets in namespace %s", h.client.Server, len(entries), h.namespace)}}
+	findings := []lifecycle.Finding{{OK: true, Message: fmt.Sprintf("the hub at %s shows %d cluster Secrets in namespace %s", h.client.Server, len(entries), h.namespace)}}
+	if _, all, err := h.applicationSets(ctx); err != nil {
+		findings = append(findings, lifecycle.Finding{Message: err.Error()})
+	} else if !all {
+		findings = append(findings, lifecycle.Finding{OK: true, Message: "its user may not list applicationsets in that namespace, so " + heldOnDoubt})
+	}
+	return findings
 }
 
 // entryOf reads a Secret as Argo CD does.

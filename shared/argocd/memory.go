@@ -16,6 +16,9 @@ type memory struct {
 	Attempted []string `json:"attempted,omitempty"`
 	// Set lists the fields that the document sets or once set.
 	Set []diff.Path `json:"set,omitempty"`
+	// Declared has digests of what the document said when it was last in place, by
+	// field. It tells a repair or a rotation from a change.
+	Declared map[string]string `json:"declared,omitempty"`
 	// Sent describes the hidden fields that the entry holds. It is nil while that is in doubt.
 	Sent stamps `json:"sent,omitempty"`
 	// Refused says that the cluster no longer takes them.
@@ -59,3 +62,28 @@ func imported(s *subject) bool { return s.Imported || s.Import != "" }
 
 // managed reports whether Argo CD is AWS's, which reaches clusters by ARN with a role of its own.
 func managed(s *subject) bool { return s.Connection.Hub != nil && s.Connection.Hub.Managed }
+
+func shortDigest(value any) string { return lifecycle.Digest(string(lifecycle.JSON(value)))[:8] }
+
+// loginKey stands in Declared for all that says how Argo CD reaches the cluster.
+const loginKey = "login"
+
+func loginDigest(spec Spec) string {
+	return shortDigest(Spec{Config: spec.Config, Access: spec.Access, Namespaces: spec.Namespaces, SystemNamespace: spec.SystemNamespace})
+}
+
+func declaredIn(s *subject, want desire) map[string]string {
+	declared, tree := map[string]string{loginKey: loginDigest(s.Spec)}, diff.Tree(want.spec)
+	for _, path := range want.paths {
+		if isSelectable(path) {
+			declared[path.String()] = shortDigest(diff.At(tree, path))
+		}
+	}
+	return declared
+}
+
+// isRotation reports whether credentials are due because their secret has changed, and not the document.
+func isRotation(s *subject) bool {
+	login, known := s.Memory.Declared[loginKey]
+	return s.Purpose != lifecycle.ForPlan && (!known || login == loginDigest(s.Spec))
+}

@@ -88,6 +88,11 @@ func (k cluster) nextWithoutEntry(s *subject, seen sighting) lifecycle.Decision 
 		s.Memory.Sent = nil
 		d = k.writing(s, seen, want, d, true)
 		d.Change = lifecycle.Create
+		d = d.Causing(deletedWorkloads(s, seen)...)
+		// Holding only the removal would leave two clusters of one name, which breaks the Applications that use it.
+		for _, e := range seen.leaving {
+			d = d.Causing(orphanedByRemoval(s, seen, e, name)...)
+		}
 	}
 	d.Claims = claims(seen.target, name)
 	switch {
@@ -134,9 +139,19 @@ func (k cluster) nextWithEntry(s *subject, seen sighting) lifecycle.Decision {
 	regrant := s.Spec.Access != nil && !granting.isMet(m.Grants)
 	rotated := s.Settled && (len(unsent) > 0 || regrant)
 
+	consequences := deletedWorkloads(s, seen)
+	if touches(changes, "name") && !s.KeepDrift {
+		consequences = append(consequences, orphanedBy(s, seen.applications.byName[e.Name], fmt.Sprintf("Applications target the cluster by its name %q", e.Name))...)
+	}
+
 	var d lifecycle.Decision
 	if err := checkUpdate(s, seen, want, changes, len(unsent)+len(tampered) > 0); err != nil {
 		d = lifecycle.Refuse("%v", err)
+	} else if len(unsent) > 0 && slices.ContainsFunc(consequences, s.IsHeld) && isRotation(s) {
+		// A change can be held for weeks, and Argo CD must not be left with a dead token meanwhile.
+		m.Sent = nil
+		d = k.writing(s, seen, desire{}, lifecycle.Act(StepUpdate, "updating "+e.Server+" with the new "+strings.Join(unsent, ", ")), true)
+		d = d.With(writeArgs{Server: seen.target, Config: true, OnlyHidden: true})
 	} else if writes := len(changes)+len(unsent)+len(tampered) > 0; writes || regrant {
 		sendsConfig := len(unsent)+len(tampered) > 0 || touches(changes, "config") || rewritten(s, e)
 		if sendsConfig {
@@ -153,6 +168,7 @@ func (k cluster) nextWithEntry(s *subject, seen sighting) lifecycle.Decision {
 			d.Lag = 0
 		}
 		d.Upkeep = rotated && (s.KeepDrift || len(changes)+len(tampered) == 0)
+		d = d.Causing(consequences...)
 	} else {
 		d = nextWhenInPlace(s, seen, want)
 	}
@@ -208,7 +224,7 @@ func nextWhenInPlace(s *subject, seen sighting, want desire) lifecycle.Decision 
 	if d, due := nextRemoval(s, seen); due {
 		return d
 	}
-	s.Memory.Set = want.paths
+	s.Memory.Set, s.Memory.Declared = want.paths, declaredIn(s, want)
 	d := lifecycle.Done(strings.Join(s.Memory.Left, "; "))
 	d.Warning = warning(s, seen)
 	return d

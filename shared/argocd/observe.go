@@ -24,7 +24,9 @@ type sighting struct {
 	// leaving are its entries at any other server.
 	leaving []*entry
 	// applications is read only when an entry, or its name, is about to go.
-	applications []application
+	applications applicationIndex
+	// doomed is what the next write would have ApplicationSets delete.
+	doomed []doomed
 }
 
 func (k cluster) Observe(ctx context.Context, s *subject) (sighting, error) {
@@ -138,14 +140,15 @@ type observer struct {
 	registry registry
 	listing  listing
 	rights   map[string]error // by project
-	apps     map[string][]application
+	apps     map[applicationQuery]applicationIndex
+	sets     *knownSets
 }
 
-func newObserver(r registry, l listing) observer {
-	return observer{r, l, map[string]error{}, map[string][]application{}}
+func newObserver(r registry, l listing) *observer {
+	return &observer{registry: r, listing: l, rights: map[string]error{}, apps: map[applicationQuery]applicationIndex{}}
 }
 
-func (o observer) sight(ctx context.Context, s *subject, at *location) (sighting, error) {
+func (o *observer) sight(ctx context.Context, s *subject, at *location) (sighting, error) {
 	seen := sighting{listing: o.listing, at: at, held: o.held(s)}
 	seen.target = targetOf(s, at, cmp.Or(valueOf(seen.held).Server, heldServer(s)))
 	own := []*entry{seen.held}
@@ -165,35 +168,35 @@ func (o observer) sight(ctx context.Context, s *subject, at *location) (sighting
 	}
 
 	if seen.held == nil && heldServer(s) != "" || s.Deleting && len(seen.leaving) == 0 {
-		if err := o.sees(ctx, cmp.Or(s.Memory.Project, valueOf(s.Spec.Project))); err != nil {
+		if err := o.confirmAbsence(ctx, s); err != nil {
 			return seen, err
 		}
 	}
 	var err error
-	switch name := desireOf(s, at).spec.Name; {
-	case len(seen.leaving) > 0 && guardsApplications(s, seen.leaving[0]):
-		seen.applications, err = o.applications(ctx, seen.leaving[0].Project)
-	case seen.current != nil && name != "" && name != seen.current.Name && !s.Spec.OrphanApplications:
-		// A rename can be undone, so it does not demand the right to see Applications.
-		if seen.applications, err = o.applications(ctx, seen.current.Project); failure.IsFinal(err) {
-			err = nil
-		}
+	if seen.applications, err = o.orphanable(ctx, s, seen); err == nil {
+		seen.doomed, err = o.doomedBy(ctx, s, seen)
 	}
 	return seen, err
 }
 
-func (o observer) applications(ctx context.Context, project string) ([]application, error) {
-	if apps, read := o.apps[project]; read {
-		return apps, nil
+// confirmAbsence fails unless what the list leaves out is really gone.
+func (o *observer) confirmAbsence(ctx context.Context, s *subject) error {
+	project := cmp.Or(s.Memory.Project, valueOf(s.Spec.Project))
+	if err := o.sees(ctx, project); err != nil || s.Unconfirmed != "" && !s.Deleting {
+		return err // a new entry can take a moment to be listed
 	}
-	apps, err := o.registry.applications(ctx, project)
-	if err == nil {
-		o.apps[project] = apps
+	for _, server := range append([]string{s.ID}, s.Memory.Attempted...) {
+		if server == "" || len(o.listing.spelt(server)) > 0 {
+			continue
+		}
+		if err := o.registry.lacks(ctx, server, project); err != nil {
+			return err
+		}
 	}
-	return apps, err
+	return nil
 }
 
-func (o observer) sees(ctx context.Context, project string) error {
+func (o *observer) sees(ctx context.Context, project string) error {
 	if _, asked := o.rights[project]; !asked {
 		o.rights[project] = o.registry.sees(ctx, project)
 	}
@@ -202,7 +205,7 @@ func (o observer) sees(ctx context.Context, project string) error {
 
 // held finds the entry at the resource's id. The URL is its identity, so it stays
 // the resource's when a full update by someone else drops the mark.
-func (o observer) held(s *subject) *entry {
+func (o *observer) held(s *subject) *entry {
 	entries := o.listing.spelt(heldServer(s))
 	if like := o.listing.like(heldServer(s)); s.ID == "" && len(entries) == 0 && len(like) == 1 {
 		entries = like // an import may spell the server differently

@@ -3,6 +3,7 @@ package argocd
 import (
 	"context"
 
+	"github.com/muster/muster/shared/argocd/appset"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/lifecycle"
 )
@@ -15,24 +16,21 @@ type registry interface {
 	list(context.Context, filter) ([]*entry, error)
 	// sees fails unless lists show every cluster of a project.
 	sees(ctx context.Context, project string) error
+	// lacks fails unless a cluster that a list has left out is absent by another way of asking too.
+	lacks(ctx context.Context, server, project string) error
 	create(context.Context, *entry) error
 	// update writes the named fields of an entry that was listed, each whole.
 	update(ctx context.Context, e *entry, fields []string) error
 	remove(context.Context, *entry) error
 	// applications fails unless it can show all that may target a project's clusters.
-	applications(ctx context.Context, project string) ([]application, error)
+	applications(context.Context, applicationQuery) ([]application, error)
+	// applicationSets gives those that may be read, and whether that is all of them.
+	applicationSets(context.Context) (sets []appset.Set, all bool, err error)
 	check(context.Context) []lifecycle.Finding
 }
 
 // filter picks clusters by the exact server or name. The zero value picks all.
 type filter struct{ server, name string }
-
-type application struct {
-	Metadata struct{ Name string }
-	Spec     struct {
-		Destination struct{ Server, Name string }
-	}
-}
 
 func (k cluster) registry(ctx context.Context, c connection.Connection) (registry, error) {
 	if c.Hub != nil {

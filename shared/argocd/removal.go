@@ -39,11 +39,12 @@ func nextInDelete(s *subject, seen sighting) lifecycle.Decision {
 func nextRemoval(s *subject, seen sighting) (d lifecycle.Decision, due bool) {
 	if len(seen.leaving) > 0 {
 		e := seen.leaving[0]
-		if err := checkRemoval(s, seen, e, valueOf(seen.current).Name); err != nil {
-			return lifecycle.Refuse("%v", err), true
+		if len(seen.spelt(e.Server)) > 1 {
+			return lifecycle.Refuse("%v", errTwins(e)), true
 		}
 		s.Memory.Before = seen.fingerprint()
-		return lifecycle.Act(StepDeregister, "deregistering "+e.Server).With(e.Server).Once(readLag), true
+		d = lifecycle.Act(StepDeregister, "deregistering "+e.Server).With(e.Server).Once(readLag)
+		return d.Causing(orphanedByRemoval(s, seen, e, valueOf(seen.current).Name)...), true
 	}
 	// An import that gives no credentials goes on using those that the entry has.
 	inUse := s.Spec.Access != nil || !s.Spec.authenticates()

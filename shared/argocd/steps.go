@@ -27,6 +27,8 @@ type writeArgs struct {
 	From string `json:"from,omitempty"`
 	// Config sends the hidden fields.
 	Config bool `json:"config,omitempty"`
+	// OnlyHidden leaves every other field as it is.
+	OnlyHidden bool `json:"onlyHidden,omitempty"`
 }
 
 func (k cluster) Do(ctx context.Context, step lifecycle.Step, s *subject) error {
@@ -55,7 +57,7 @@ func (k cluster) write(ctx context.Context, s *subject, args writeArgs, from iss
 	}
 	want := desireOf(s, s.Memory.Location)
 	changes := want.changesTo(e, s.Memory.Set)
-	if s.KeepDrift && !args.Create {
+	if s.KeepDrift && !args.Create || args.OnlyHidden {
 		changes = nil
 	}
 	if touches(changes, "config") && !args.Config {

@@ -55,11 +55,11 @@ var guarding = []scenario{
 		w.servers.AddApplication("by-url-"+w.name, sim.Destination{Server: w.server})
 		w.servers.AddApplication("by-name-"+w.name, sim.Destination{Name: w.name})
 		next := w.newAlias().URL
-		w.refused(w.document(w.name, fmt.Sprintf("server: %q, $CONFIG", next)), "by-url-"+w.name)
+		w.held(w.document(w.name, fmt.Sprintf("server: %q, $CONFIG", next)), "by-url-"+w.name)
 		w.absent(next)
-		w.refused(w.document(w.name, "server: $SERVER, $CONFIG, name: renamed-"+w.name), "by that name: by-name-"+w.name+";")
+		w.held(w.document(w.name, "server: $SERVER, $CONFIG, name: renamed-"+w.name), "unmanaged: by-name-"+w.name+".")
 		w.Delete(w.address)
-		w.failed(w.address, "by-name-"+w.name+", by-url-"+w.name, "orphanApplications")
+		w.waits("by-name-"+w.name+", by-url-"+w.name, "orphanApplications")
 
 		// Argo CD shows such an account an empty list.
 		w.actAs("appblind")

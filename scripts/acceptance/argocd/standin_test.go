@@ -46,6 +46,11 @@ func standIns(t *testing.T, w *sandboxtest.World) Servers {
 		AdminPassword:  "admin-password",
 		Tokens:         tokens,
 		AddApplication: w.ArgoCD.AddApplication,
+		AddApplicationSet: func(manifest string) {
+			if err := w.ArgoCD.AddApplicationSet(manifest); err != nil {
+				t.Fatal(err)
+			}
+		},
 		Stored: func(server string) sim.Config {
 			c, _ := w.ArgoCD.Cluster(server)
 			return c.Config

@@ -36,12 +36,14 @@ type Servers struct {
 	Stored func(server string) sim.Config
 	// AddApplication returns once Argo CD lists the Application.
 	AddApplication func(name string, to sim.Destination)
+	// AddApplicationSet takes a manifest as YAML, and returns once Argo CD lists the set.
+	AddApplicationSet func(manifest string)
 	// Hub says that Argo CD reads its clusters from Kube's namespace argocd.
 	Hub bool
 }
 
 // Accounts are those that Policy names, and one that it does not.
-var Accounts = []string{"muster", "appblind", "reader", "confined", "nobody"}
+var Accounts = []string{"muster", "appblind", "setblind", "reader", "confined", "nobody"}
 
 // Policy is Argo CD's policy.csv. The lines for muster are read from the manual.
 func Policy(t testing.TB) string {
@@ -51,6 +53,8 @@ func Policy(t testing.TB) string {
 	}
 	return strings.Join(regexp.MustCompile(`(?m)^p, muster, .*$`).FindAllString(string(manual), -1), "\n") + `
 p, appblind, clusters, *, *, allow
+p, setblind, clusters, *, *, allow
+p, setblind, applications, get, */*, allow
 p, reader, clusters, get, *, allow
 p, confined, clusters, *, team-a/*, allow
 p, confined, applications, get, team-a/*, allow
@@ -59,7 +63,7 @@ p, confined, applications, get, team-a/*, allow
 
 // Run plays every scenario, each in a deployment of its own.
 func Run(t *testing.T, serversFor func(*testing.T, *sandboxtest.World) Servers) {
-	play(t, slices.Concat(registering, importing, guarding, accessing), serversFor)
+	play(t, slices.Concat(registering, importing, guarding, holding, accessing), serversFor)
 }
 
 func play(t *testing.T, scenarios []scenario, serversFor func(*testing.T, *sandboxtest.World) Servers) {
@@ -147,6 +151,18 @@ func (w *world) refused(document string, fragments ...string) {
 func (w *world) failed(address resource.Address, fragments ...string) {
 	w.t.Helper()
 	w.says(w.Await(address, lifecycle.Failed).Message, fragments...)
+}
+
+// held applies the main resource, whose change must be held with every fragment in its message.
+func (w *world) held(document string, fragments ...string) {
+	w.t.Helper()
+	w.Apply(document)
+	w.waits(fragments...)
+}
+
+func (w *world) waits(fragments ...string) {
+	w.t.Helper()
+	w.says(w.Await(w.address, lifecycle.Waiting).Message, fragments...)
 }
 
 func (w *world) says(message string, fragments ...string) {

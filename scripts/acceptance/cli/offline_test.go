@@ -68,5 +68,5 @@ func TestTheSandboxRunsACommandAndTheDemo(t *testing.T) {
 
 	sh.run(7, "sandbox", "--", "sh", "-c", `echo "[$AWS_PROFILE] $AWS_ENDPOINT_URL"; cat "$SANDBOX_CA_FILE"; exit 7`).says("[] http://127.0.0.1:", "BEGIN CERTIFICATE")
 	sh.run(127, "sandbox", "--", "./no-such-program")
-	sh.run(0, "demo").says("4 Ready", "chains to the trust anchor", "env=prod again", "4 Deleted")
+	sh.run(0, "demo").says("4 Ready", "chains to the trust anchor", "env=prod again", "deleteWorkloads (held)", "the change is held", "4 Deleted")
 }

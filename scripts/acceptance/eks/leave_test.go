@@ -138,7 +138,7 @@ func TestAClusterThatApplicationsHoldComesBackOrLeavesOnceItIsGone(t *testing.T)
 	untag := func() {
 		w.EKS.SetTags(cluster.ARN, nil)
 		w.sweep()
-		w.wantStatus(child, lifecycle.Failed, "Applications still target it")
+		w.wantStatus(child, lifecycle.Waiting, "held for orphanApplications")
 	}
 
 	untag()
@@ -165,7 +165,7 @@ func TestAClusterThatApplicationsHeldLeavesOnceTheyAreGone(t *testing.T) {
 	w.ArgoCD.AddApplication("web", argocd.Destination{Server: cluster.Endpoint})
 	w.Delete(fleet)
 	w.Settle()
-	w.wantStatus(fleet, lifecycle.Waiting, "Applications still target it: web")
+	w.wantStatus(fleet, lifecycle.Waiting, "would run on unmanaged: web")
 
 	w.ArgoCD.RemoveApplication("web")
 	w.sweep()

@@ -6,12 +6,18 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Application is what the stand-in keeps of one. It deploys nothing.
 type Application struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name              string                  `json:"name"`
+		CreationTimestamp time.Time               `json:"creationTimestamp,omitzero"`
+		Finalizers        []string                `json:"finalizers,omitempty"`
+		OwnerReferences   []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		Source      json.RawMessage `json:"source,omitempty"`
@@ -38,6 +44,7 @@ func (s *Server) AddApplication(name string, to Destination) {
 	defer s.mu.Unlock()
 	var app Application
 	app.Metadata.Name, app.Spec.Project, app.Spec.Destination = name, "default", to
+	app.Metadata.CreationTimestamp = time.Now().UTC().Truncate(time.Second)
 	s.applications[name] = app
 }
 
@@ -48,10 +55,13 @@ func (s *Server) RemoveApplication(name string) {
 	delete(s.applications, name)
 }
 
-func (s *Server) listApplications(caller token, _ *http.Request) (any, error) {
+func (s *Server) listApplications(caller token, r *http.Request) (any, error) {
 	var items []Application // null when empty
 	for _, name := range slices.Sorted(maps.Keys(s.applications)) {
 		if app := s.applications[name]; s.allows(caller, "applications", "get", app.rbacObject()) {
+			if r.URL.Query().Has("fields") { // which can name neither of these
+				app.Metadata.Finalizers, app.Metadata.OwnerReferences = nil, nil
+			}
 			items = append(items, app)
 		}
 	}

@@ -106,6 +106,7 @@ func (s *Server) SetReadLag(lag time.Duration) {
 
 // save writes a Secret, or deletes it if given nil.
 func (s *Server) save(name string, secret *Secret) {
+	defer s.generateApplications()
 	was := s.secrets[name]
 	if s.readLag > 0 && !s.now().Before(s.stale[name].until) {
 		s.stale[name] = staleSecret{was, s.now().Add(s.readLag)}

@@ -46,6 +46,7 @@ type Server struct {
 	redisDown    bool
 	probe        func(Cluster) error
 	applications map[string]Application
+	sets         map[string]ApplicationSet
 	tokens       map[string]token
 	passwords    map[string]string
 	policy       []rule
@@ -62,6 +63,7 @@ func New(o Options) *Server {
 		stale:        map[string]staleSecret{},
 		info:         map[string]clusterInfo{},
 		applications: map[string]Application{},
+		sets:         map[string]ApplicationSet{},
 		tokens:       map[string]token{},
 		passwords:    map[string]string{},
 	}
@@ -88,6 +90,8 @@ func New(o Options) *Server {
 	s.guarded("GET /api/v1/applications", s.listApplications)
 	s.guarded("POST /api/v1/applications", s.createApplication)
 	s.guarded("DELETE /api/v1/applications/{name}", s.deleteApplication)
+	s.guarded("GET /api/v1/applicationsets", s.listApplicationSets)
+	s.guarded("POST /api/v1/applicationsets", s.createApplicationSet)
 	return s
 }
 
@@ -123,6 +127,7 @@ var operations = map[string]string{
 	"PUT /api/v1/clusters/{id}":    "UpdateCluster",
 	"DELETE /api/v1/clusters/{id}": "DeleteCluster",
 	"GET /api/v1/applications":     "ListApplications",
+	"GET /api/v1/applicationsets":  "ListApplicationSets",
 }
 
 // open serves a route to any caller. Its handler runs under the lock.

@@ -1,0 +1,162 @@
+package argocd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/argocd/appset"
+	"github.com/muster/muster/shared/failure"
+	"github.com/muster/muster/shared/lifecycle"
+)
+
+const mostNamed = 20
+
+type objectName struct{ Name, Namespace string }
+
+type application struct {
+	Metadata struct {
+		Name, Namespace   string
+		CreationTimestamp time.Time
+		// The rest is read only withOwners.
+		Finalizers      []string
+		OwnerReferences []struct{ Kind, Name string }
+	}
+	Spec struct {
+		Destination struct{ Server, Name string }
+	}
+}
+
+type applicationQuery struct {
+	// project is that of the cluster, which may be all that the account sees.
+	project string
+	// withOwners is costly: Argo CD's API then sends each Application's status too.
+	withOwners bool
+}
+
+// set names the ApplicationSet that generated a, if one did.
+func (a application) set() objectName {
+	for _, owner := range a.Metadata.OwnerReferences {
+		if owner.Kind == "ApplicationSet" {
+			return objectName{owner.Name, a.Metadata.Namespace}
+		}
+	}
+	return objectName{}
+}
+
+func (a application) targets(e *entry) bool {
+	to := a.Spec.Destination
+	return trimServer(to.Server) == e.Server || to.Name != "" && to.Name == e.Name
+}
+
+func (a application) takesResources() bool {
+	return slices.ContainsFunc(a.Metadata.Finalizers, func(f string) bool { return strings.HasPrefix(f, appset.ResourcesFinalizer) })
+}
+
+// applicationIndex spares a plan for many clusters from reading every Application for each.
+type applicationIndex struct {
+	byServer, byName map[string][]application
+	bySet            map[objectName][]application
+}
+
+func indexOf(apps []application) applicationIndex {
+	index := applicationIndex{map[string][]application{}, map[string][]application{}, map[objectName][]application{}}
+	for _, app := range apps {
+		if to := app.Spec.Destination; to.Server != "" {
+			index.byServer[trimServer(to.Server)] = append(index.byServer[trimServer(to.Server)], app)
+		} else if to.Name != "" {
+			index.byName[to.Name] = append(index.byName[to.Name], app)
+		}
+		index.bySet[app.set()] = append(index.bySet[app.set()], app)
+	}
+	return index
+}
+
+func (index applicationIndex) targeting(e *entry) []application {
+	return slices.Concat(index.byServer[e.Server], index.byName[e.Name])
+}
+
+// namesOf is for a message.
+func namesOf(apps []application) string {
+	names := make([]string, len(apps))
+	for i, app := range apps {
+		names[i] = app.Metadata.Name
+	}
+	if slices.Sort(names); len(names) > mostNamed {
+		names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
+	}
+	return strings.Join(names, ", ")
+}
+
+// anyPreexisting reports whether an Application is older than the Update that a
+// stack is rolling back. Kubernetes keeps times in whole seconds.
+func anyPreexisting(s *subject, apps []application) bool {
+	return slices.ContainsFunc(apps, func(app application) bool {
+		created := app.Metadata.CreationTimestamp
+		return !created.IsZero() && created.Before(s.UndoneAt.Truncate(time.Second))
+	})
+}
+
+// orphanedBy is the consequence of taking away the URL or the name that some
+// Applications know their cluster by.
+func orphanedBy(s *subject, apps []application, what string) []lifecycle.Consequence {
+	if len(apps) == 0 {
+		return nil
+	}
+	c := lifecycle.Holding(events.OrphanApplications, "%s, and would run on unmanaged: %s", what, namesOf(apps))
+	c.Holds, c.Preexisting = !s.Spec.OrphanApplications, anyPreexisting(s, apps)
+	return []lifecycle.Consequence{c}
+}
+
+// orphanedByRemoval spares the Applications that use the name of e's successor, as they follow that.
+func orphanedByRemoval(s *subject, seen sighting, e *entry, successor string) []lifecycle.Consequence {
+	if !s.Deleting && isRebuilt(s, e) {
+		return nil
+	}
+	users := seen.applications.byServer[e.Server]
+	if e.Name != successor {
+		users = seen.applications.targeting(e)
+	}
+	return orphanedBy(s, users, "Applications still target "+e.Server)
+}
+
+// isRebuilt is true of the entry of an EKS cluster that was rebuilt under its
+// name: its old endpoint is dead, and ApplicationSets follow the entries.
+func isRebuilt(s *subject, leaving *entry) bool {
+	return slices.ContainsFunc(s.Memory.Grants, func(g grant) bool { return g.Server == leaving.Server && g.rebuiltAs(s.Spec.Access) })
+}
+
+// orphanable reads the Applications when an entry, or its name, is about to go.
+func (o *observer) orphanable(ctx context.Context, s *subject, seen sighting) (applicationIndex, error) {
+	name := desireOf(s, seen.at).spec.Name
+	removes := len(seen.leaving) > 0 && (s.Deleting || !isRebuilt(s, seen.leaving[0]))
+	renames := seen.current != nil && name != "" && name != seen.current.Name
+	allowed := s.Spec.OrphanApplications || allows(s, events.OrphanApplications)
+	if !removes && !renames || allowed && s.Purpose != lifecycle.ForPlan {
+		return applicationIndex{}, nil
+	}
+	e := seen.current
+	if removes {
+		e = seen.leaving[0]
+	}
+	apps, err := o.applications(ctx, applicationQuery{project: e.Project})
+	// A rename can be undone, so it does not demand the right to see Applications.
+	if failure.IsFinal(err) && (allowed || !removes) {
+		err = nil
+	}
+	return apps, err
+}
+
+func (o *observer) applications(ctx context.Context, q applicationQuery) (applicationIndex, error) {
+	if index, read := o.apps[q]; read {
+		return index, nil
+	}
+	apps, err := o.registry.applications(ctx, q)
+	if err == nil {
+		o.apps[q] = indexOf(apps)
+	}
+	return o.apps[q], err
+}

@@ -1,0 +1,201 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/argocd/appset"
+	"github.com/muster/muster/shared/diff"
+	"github.com/muster/muster/shared/failure"
+	"github.com/muster/muster/shared/lifecycle"
+)
+
+// ApplicationSets select clusters by label and name Applications after them, so a
+// change to a cluster's entry can have Argo CD delete what runs there.
+
+var readSets = right{"applicationsets", "get", "*/*"}
+
+const heldOnDoubt = "a change to the labels, annotations or name of a cluster that has generated Applications is held on doubt"
+
+// doomed is an Application that a change would have Argo CD delete.
+type doomed struct {
+	application
+	certainty certainty
+}
+
+type certainty int
+
+const (
+	// certain is worked out from the ApplicationSet.
+	certain certainty = iota
+	// likely depends on git, an SCM or a plugin.
+	likely
+	// doubtful is of an ApplicationSet that Muster may not read.
+	doubtful
+)
+
+// relabelling gives the entry before and after a write that ApplicationSets could notice.
+func relabelling(s *subject, seen sighting) (before, after *entry, changes []diff.Change) {
+	before = cmp.Or(seen.current, seen.held)
+	if before == nil || s.Deleting || s.KeepDrift || before != seen.current && isRebuilt(s, before) {
+		return nil, nil, nil
+	}
+	want := desireOf(s, seen.at)
+	changes = slices.DeleteFunc(want.changesTo(before, s.Memory.Set), func(c diff.Change) bool { return !isSelectable(c.Path) })
+	after = before.editable()
+	want.write(after, changes)
+	return before, after, changes
+}
+
+func isSelectable(field diff.Path) bool {
+	return field[0] == "name" || field[0] == "metadata" || field[0] == "project"
+}
+
+// asGenerated is e as a cluster generator sees it: with what Argo CD hides from its API.
+func (e *entry) asGenerated(builtIn bool) appset.Cluster {
+	c := e.editable()
+	if !builtIn {
+		c.Labels[secretTypeLabel] = "cluster"
+	}
+	if !builtIn && e.secret == nil {
+		c.Annotations[managedByAnnotation] = "argocd.argoproj.io"
+	}
+	return appset.Cluster{Name: c.Name, Server: c.Server, Project: c.Project, Labels: c.Labels, Annotations: c.Annotations, BuiltIn: builtIn}
+}
+
+// knownSets are the ApplicationSets that Muster may read.
+type knownSets struct {
+	appset.Forecaster
+	names map[objectName]bool
+	all   bool
+}
+
+func (o *observer) readSets(ctx context.Context) (*knownSets, error) {
+	if o.sets != nil {
+		return o.sets, nil
+	}
+	sets, all, err := o.registry.applicationSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.sets = &knownSets{names: map[objectName]bool{}, all: all}
+	for _, set := range sets {
+		o.sets.names[objectName(set.Metadata)] = true
+	}
+	o.sets.Forecaster = appset.NewForecaster(sets, sync.OnceValues(func() (fleet []appset.Cluster, err error) {
+		entries, err := o.registry.list(ctx, filter{})
+		for _, e := range entries {
+			fleet = append(fleet, e.asGenerated(e.builtIn()))
+		}
+		return fleet, err
+	}))
+	return o.sets, nil
+}
+
+// doomedBy lists the Applications that the resource's next write would delete.
+func (o *observer) doomedBy(ctx context.Context, s *subject, seen sighting) ([]doomed, error) {
+	before, after, changes := relabelling(s, seen)
+	if len(changes) == 0 || s.Purpose != lifecycle.ForPlan && allows(s, events.DeleteWorkloads) {
+		return nil, nil
+	}
+	sets, err := o.readSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	losses, err := sets.Losses(appset.Change{Before: before.asGenerated(before.builtIn()), After: after.asGenerated(false)})
+	inDoubt := !sets.all && slices.ContainsFunc(changes, func(c diff.Change) bool { return isRequested(s, c) })
+	if err != nil || len(losses) == 0 && !inDoubt {
+		return nil, err
+	}
+	apps, err := o.applications(ctx, applicationQuery{project: before.Project, withOwners: true})
+	if failure.IsFinal(err) {
+		return unlisted(losses, before, inDoubt), nil
+	}
+	var all []doomed
+	for _, loss := range losses {
+		for _, app := range apps.bySet[objectName(loss.Set.Metadata)] {
+			if _, named := slices.BinarySearch(loss.Applications, app.Metadata.Name); named {
+				all = append(all, doomed{app, certain})
+			} else if loss.Unsure && (app.targets(before) || loss.Set.HasFixedDestination()) {
+				all = append(all, doomed{app, likely})
+			}
+		}
+	}
+	for _, app := range apps.targeting(before) {
+		if set := app.set(); inDoubt && set.Name != "" && !sets.names[set] {
+			all = append(all, doomed{app, doubtful})
+		}
+	}
+	return all, err
+}
+
+// unlisted stands in for the Applications of an account that may not see them.
+func unlisted(losses []appset.Loss, e *entry, inDoubt bool) (all []doomed) {
+	add := func(name string, finalizers []string, how certainty) {
+		var app application
+		app.Metadata.Name, app.Metadata.Finalizers = name, finalizers
+		all = append(all, doomed{app, how})
+	}
+	for _, loss := range losses {
+		for _, name := range loss.Applications {
+			add(name, loss.Set.Finalizers(), certain)
+		}
+		if loss.Unsure {
+			add("those of "+loss.Set.Metadata.Name, loss.Set.Finalizers(), likely)
+		}
+	}
+	if count := e.Info.ApplicationsCount; inDoubt && count > 0 {
+		add(fmt.Sprint("any of the ", count, " that target it"), []string{appset.ResourcesFinalizer}, doubtful)
+	}
+	return all
+}
+
+// isRequested is false of a repair, and of Muster's own annotations.
+func isRequested(s *subject, c diff.Change) bool {
+	isOwn := len(c.Path) == 3 && c.Path[1] == "annotations" && strings.HasPrefix(c.Path[2], "muster.dev/")
+	isRepair := s.Settled || c.Desired != nil && s.Memory.Declared[c.Path.String()] == shortDigest(c.Desired)
+	return !isOwn && !isRepair && c.Path[0] != "project"
+}
+
+// allows reports whether a consequence would hold nothing, whatever it concerned.
+func allows(s *subject, name string) bool {
+	return !s.IsHeld(lifecycle.Consequence{Name: name, Holds: true, Preexisting: true})
+}
+
+// deletedWorkloads gives a consequence for each sort of loss.
+func deletedWorkloads(s *subject, seen sighting) (all []lifecycle.Consequence) {
+	grant := fmt.Sprintf("add to Argo CD's policy.csv: %s", readSets)
+	if s.Connection.Hub != nil {
+		grant = "let the connection's user list applicationsets in the hub"
+	}
+	for how, verb := range []string{certain: "would delete", likely: "may delete", doubtful: "may delete"} {
+		why := map[certainty]string{
+			likely:   " (their ApplicationSet is one that Muster cannot run, such as one that reads git)",
+			doubtful: " (Muster may not read their ApplicationSets; " + grant + ")",
+		}[certainty(how)]
+		var destroyed, preserved []application
+		for _, d := range seen.doomed {
+			switch {
+			case d.certainty != certainty(how):
+			case d.takesResources():
+				destroyed = append(destroyed, d.application)
+			default:
+				preserved = append(preserved, d.application)
+			}
+		}
+		if len(destroyed) > 0 {
+			c := lifecycle.Holding(events.DeleteWorkloads, "Argo CD %s these Applications with their resources: %s%s", verb, namesOf(destroyed), why)
+			c.Preexisting = anyPreexisting(s, destroyed)
+			all = append(all, c)
+		}
+		if len(preserved) > 0 {
+			all = append(all, lifecycle.Showing(events.DeleteWorkloads, "Argo CD %s these Applications, and preserve their resources: %s%s", verb, namesOf(preserved), why))
+		}
+	}
+	return all
+}
