@@ -32,6 +32,9 @@ func (k clusters) nextRegistration(s *subject, seen clusterSighting) lifecycle.D
 	if s.Unconfirmed == StepRegister && seen.registration != nil {
 		s.Confirm()
 	}
+	if d, building := awaitCloud(s, cluster); building {
+		return d
+	}
 	switch {
 	case access != nil && isConnected(cluster):
 		s.Memory.Agent = install{}

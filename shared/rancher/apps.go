@@ -101,6 +101,8 @@ func (c chart) fill(object api.Object) {
 func apps() behaviour {
 	values := []string{"answers", "secretAnswers", "valuesYaml", "secretValuesYaml"}
 	return behaviour{
+		contents: appContents,
+		shipped:  func(app api.Object) bool { return app.Text("multiClusterAppId") != "" },
 		check: func(_ resource.Document, want api.Object) error {
 			if want["valuesYaml"] != nil && want["secretValuesYaml"] != nil {
 				return resource.Problem{Field: "spec.secretValuesYaml", Cause: "takes the place of valuesYaml; keep one"}

@@ -8,12 +8,16 @@ import (
 	"github.com/muster/muster/shared/resource"
 )
 
-// behaviour is what a row cannot say. Every field may be nil.
+// behaviour is what a row cannot say. Every field may be unset.
 type behaviour struct {
 	// check adds offline rules.
 	check func(resource.Document, api.Object) error
 	// defaults completes a spec that does not import.
 	defaults func(want api.Object)
+	// implied completes any spec.
+	implied func(want api.Object)
+	// lacking says what a spec must add before an object can be made of it.
+	lacking func(want api.Object) string
 	// derive fills in an object's derived properties.
 	derive func(ctx context.Context, v *view, object, want api.Object) error
 	// write adds derived properties to the body of a create or an update.
@@ -24,6 +28,10 @@ type behaviour struct {
 	actions []action
 	// guard gives a reason to refuse what an existing object would be put through.
 	guard verdict
+	// machines lists the machines that a create or an update would start or destroy.
+	machines func(ctx context.Context, v *view, seen sighting) ([]machineChange, error)
+	// grants says who would become an administrator by a create or an update.
+	grants func(seen sighting) string
 	// inspect adds the differences that the table cannot see.
 	inspect func(s *subject, seen *sighting)
 	// busy stands in for an object's state in telling whether Ready must wait.
@@ -36,6 +44,8 @@ type behaviour struct {
 	contents verdict
 	// uninstall stands in for DELETE on an object that only Helm may write.
 	uninstall func(ctx context.Context, e *edit) error
+	// disables has a delete switch an imported object off, unless onDelete says otherwise.
+	disables bool
 	// restore stands in for DELETE on a builtIn object.
 	restore func(ctx context.Context, e *edit) error
 	// shipped tells the objects that Rancher makes itself, which an import of all leaves out.

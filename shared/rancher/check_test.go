@@ -35,6 +35,7 @@ func TestMistakesAreCaughtOffline(t *testing.T) {
 		{"MachineConfigV2", "amazonec2Config: {accessKey: literal}", "is a secret field"},
 		{"ClusterV2", "rkeConfig: {}", "spec.kubernetesVersion"},
 		{"CatalogV2", "clusterId: c, url: 'https://ann:pw@charts.test'", "holds a password"},
+		{"CatalogV2", "clusterId: c, url: 'https://charts.test', caBundle: '-----BEGIN X'", "exactly one certificate"},
 		{"Catalog", "url: u, scope: project", "spec.scope"},
 		{"ClusterLogging", "clusterId: c, kind: kafka, syslogConfig: {endpoint: e}", "the config block is for syslog"},
 		{"RoleTemplate", "defaultRole: true", "spec.context"},

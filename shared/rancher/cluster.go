@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
@@ -26,7 +27,7 @@ func clusterObjects() behaviour {
 			return checkLabelName(doc, want)
 		},
 		defaults: nameHostedBlock,
-		guard:    guardNodeGroups,
+		lacking:  lackingForCloud, inspect: inspectHosted, write: writeHosted, machines: hostedMachines, guard: guardUpgrade,
 		derive: func(ctx context.Context, v *view, cluster, _ api.Object) error {
 			return addProjectIDs(ctx, v, cluster.ID(), cluster)
 		},
@@ -34,6 +35,19 @@ func clusterObjects() behaviour {
 		contents: clusterContents,
 		shipped:  func(cluster api.Object) bool { return cluster.ID() == localCluster || cluster.Is("internal") },
 	}
+}
+
+// upgradeBlocks are those by which Rancher upgrades an imported cluster.
+var upgradeBlocks = []string{"k3sConfig", "rke2Config"}
+
+// guardUpgrade stops an update that Rancher would answer with "not ready" for ever.
+func guardUpgrade(_ context.Context, _ *view, _ *subject, seen sighting) (string, error) {
+	for _, block := range upgradeBlocks {
+		if seen.differs(block) && seen.want.Text(block, "version")+seen.have.Text(block, "version") == "" {
+			return "Rancher takes no change to spec." + block + " without a version, and has none for this cluster yet; give spec." + block + ".version", nil
+		}
+	}
+	return "", nil
 }
 
 func accessOf(spec api.Object) (access *kube.Access) {
@@ -58,11 +72,15 @@ func clusterContents(ctx context.Context, v *view, _ *subject, seen sighting) (s
 	if isHosted(seen.object) {
 		return "Rancher hosts the cluster, and deleting it destroys its machines and workloads", nil
 	}
-	return projectsHeld(ctx, v, seen.at.ID)
+	return projectsHeld(ctx, v, seen.at.ID, isConnected(seen.object))
 }
 
-func projectsHeld(ctx context.Context, v *view, clusterID string) (string, error) {
+func projectsHeld(ctx context.Context, v *view, clusterID string, connected bool) (string, error) {
 	projects, err := projectsOf(ctx, v, clusterID)
+	if connected && !slices.ContainsFunc(projects, isRanchersProject) {
+		// A cluster that runs has a System project, so the list is not whole.
+		return "the connection's user cannot see the cluster's projects", err
+	}
 	return holding("the cluster holds projects", slices.DeleteFunc(slices.Clone(projects), isRanchersProject)), err
 }
 
@@ -127,7 +145,15 @@ func (k clusters) next(s *subject, seen clusterSighting) lifecycle.Decision {
 	if seen.obstacle.blocks(s.Spec["access"] != nil) && seen.isNew(s) {
 		return lifecycle.Refuse("%s", seen.obstacle.text)
 	}
-	seen.unmakeable = cmp.Or(seen.unmakeable, blindList(seen.want))
+	d := k.nextStage(s, seen)
+	isUnderway := d.Action == lifecycle.ActionStep && !d.Upkeep || d.Action == lifecycle.ActionWait
+	if isUnderway && !s.Deleting && s.Spec["access"] != nil && !isConnected(seen.object) {
+		return d.Causing(lifecycle.Showing(events.GrantAdmin, "the service account cattle-system/cattle, which Rancher's agent runs as, becomes the cluster's administrator"))
+	}
+	return d
+}
+
+func (k clusters) nextStage(s *subject, seen clusterSighting) lifecycle.Decision {
 	d := k.engine.next(s, seen.sighting)
 	if s.Deleting && d.Action == lifecycle.ActionDone {
 		if arn := s.Memory.Stored[outputKubeconfig]; arn != "" && s.OnDelete == resource.Retain {

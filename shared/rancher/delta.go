@@ -17,6 +17,8 @@ type delta struct {
 	// rotated names the properties whose secrets are not the ones last sent.
 	rotated   []string
 	unchecked []string
+	// unsaved marks an auth config that shows defaults which it may not have stored.
+	unsaved bool
 }
 
 func (e engine) compare(s *subject, at place, want, have api.Object) delta {
@@ -94,7 +96,7 @@ func noteSecrets(s *subject, sent property.Table, want, have api.Object) {
 	}
 }
 
-func (d delta) empty() bool { return len(d.changes)+len(d.rotated) == 0 }
+func (d delta) empty() bool { return len(d.changes)+len(d.rotated) == 0 && !d.unsaved }
 
 func (d delta) differs(name string) bool {
 	return slices.ContainsFunc(d.changes, func(c property.Change) bool { return c.Path[0] == name })

@@ -6,16 +6,37 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/diff"
+	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/rancher/property"
 )
 
 // hostedBlock is a cloud's config block, with its list of groups of machines.
 // Rancher makes the cloud match that list, even for a cluster that it only took in.
-type hostedBlock struct{ name, groups, status string }
+type hostedBlock struct {
+	// name is the block's in a spec, and field its name in the API.
+	name, field, groups, status string
+	// size is the field of a group that counts its machines.
+	size string
+	// needs and groupNeeds are the fields for which no default would do.
+	needs, groupNeeds []string
+	// defaults and groupDefaults give, as the API names them, the rest of what the cloud's operator demands.
+	defaults      func(config api.Object) api.Object
+	groupDefaults func(config, group api.Object) api.Object
+}
 
-var hostedBlocks = []hostedBlock{{"eksConfigV2", "nodeGroups", "eksStatus"}, {"aksConfigV2", "nodePools", "aksStatus"}, {"gkeConfigV2", "nodePools", "gkeStatus"}}
+var hostedBlocks = []hostedBlock{
+	{"eksConfigV2", "eksConfig", "nodeGroups", "eksStatus", "desiredSize", []string{"kubernetesVersion"}, nil, eksDefaults, eksGroupDefaults},
+	{"aksConfigV2", "aksConfig", "nodePools", "aksStatus", "count", []string{"resourceGroup", "resourceLocation", "kubernetesVersion"}, []string{"vmSize"}, aksDefaults, aksPoolDefaults},
+	{"gkeConfigV2", "gkeConfig", "nodePools", "gkeStatus", "initialNodeCount", []string{"kubernetesVersion"}, []string{"initialNodeCount"}, gkeDefaults, gkePoolDefaults},
+}
+
+// olderBlocks have Rancher make a cloud cluster by its older drivers.
+var olderBlocks = []string{"eksConfig", "aksConfig", "gkeConfig"}
 
 func (b hostedBlock) path() string { return b.name + "." + b.groups }
 
@@ -39,37 +60,99 @@ func nameHostedBlock(want api.Object) {
 	}
 }
 
-// guardNodeGroups stands in the way of a list that leaves out a group which the cluster has.
-func guardNodeGroups(_ context.Context, _ *view, _ *subject, seen sighting) (string, error) {
+func hostedMachines(_ context.Context, _ *view, seen sighting) (changes []machineChange, _ error) {
+	makes := machineChange{starts: "the cloud makes a cluster, whose control plane and machines bill by the hour"}
+	if seen.object == nil && slices.ContainsFunc(olderBlocks, func(block string) bool { return seen.want[block] != nil }) {
+		changes = append(changes, makes)
+	}
 	for _, b := range hostedBlocks {
+		isNew := seen.object == nil && seen.want[b.name] != nil || seen.differs(b.name) && creationFailed(seen.object)
 		isSent := slices.ContainsFunc(seen.changes, func(c property.Change) bool { return c.Path.String() == b.path() })
-		if !isSent || seen.want.Is("replaceMachines") {
-			continue
-		}
-		lost := slices.Concat(groupNames(seen.have.Objects(b.name, b.groups)), groupNames(seen.object.Objects(b.status, "upstreamSpec", b.groups)))
-		kept := groupNames(seen.want.Objects(b.name, b.groups))
-		lost = slices.DeleteFunc(lost, func(name string) bool { return slices.Contains(kept, name) })
-		if slices.Sort(lost); len(lost) > 0 {
-			return fmt.Sprintf("spec.%s leaves out %s, whose machines Rancher would destroy; list them, or %s", b.path(), strings.Join(slices.Compact(lost), " and "), allowReplacing), nil
+		switch imported := seen.want.Is(b.name, "imported") || seen.have.Is(b.name, "imported"); {
+		case isNew && imported && seen.want.At(b.name, b.groups) != nil:
+			changes = append(changes, machineChange{destroys: fmt.Sprintf("Rancher would destroy any of the cluster's machines that spec.%s leaves out, "+
+				"and Muster cannot see them yet; take the cluster in without that list and add it afterwards", b.path())})
+		case isNew && !imported:
+			changes = append(append(changes, makes), b.grown(seen)...)
+		case isSent:
+			changes = slices.Concat(changes, b.dropped(seen), b.grown(seen))
 		}
 	}
-	return "", nil
+	return changes, nil
 }
 
-func groupNames(groups []api.Object) (names []string) {
-	for _, group := range groups {
-		names = append(names, cmp.Or(group.Text("nodegroupName"), group.Text("name")))
-	}
-	return names
+// running lists the groups that Rancher or the cloud has, as the API names their fields.
+func (b hostedBlock) running(cluster api.Object) []api.Object {
+	return slices.Concat(cluster.Objects(b.field, b.groups), cluster.Objects(b.status, "upstreamSpec", b.groups))
 }
 
-// blindList refuses a list of groups for a cluster that Rancher has yet to see.
-func blindList(want api.Object) string {
-	for _, b := range hostedBlocks {
-		if want.Is(b.name, "imported") && want.At(b.name, b.groups) != nil && !want.Is("replaceMachines") {
-			return fmt.Sprintf("Rancher would destroy any of the cluster's machines that spec.%s leaves out, and Muster cannot see them yet; "+
-				"take the cluster in without that list and add it afterwards, or %s", b.path(), allowReplacing)
+func (b hostedBlock) dropped(seen sighting) (changes []machineChange) {
+	var lost []string
+	for _, group := range b.running(seen.object) {
+		if groupNamed(seen.want.Objects(b.name, b.groups), groupName(group)) == nil {
+			lost = append(lost, groupName(group))
 		}
 	}
-	return ""
+	slices.Sort(lost)
+	lost = slices.Compact(lost)
+	for _, name := range lost {
+		changes = append(changes, machineChange{group: name, destroys: fmt.Sprintf("spec.%s leaves out %s, whose machines Rancher would destroy", b.path(), strings.Join(lost, " and "))})
+	}
+	return changes
+}
+
+func (b hostedBlock) grown(seen sighting) (changes []machineChange) {
+	for _, group := range seen.want.Objects(b.name, b.groups) {
+		had := groupNamed(b.running(seen.object), groupName(group))
+		usual := had.Number(b.size)
+		if had == nil {
+			// Noted even if it is empty, as a rollback will drop it.
+			changes = append(changes, machineChange{group: groupName(group)})
+			usual = b.groupDefaults(nil, group).Number(b.size)
+		}
+		changes = append(changes, growth(groupName(group), had.Number(b.size), sizeOf(group, b.size, usual))...)
+	}
+	return changes
+}
+
+func groupName(group api.Object) string {
+	return cmp.Or(group.Text("nodegroupName"), group.Text("name"))
+}
+
+func groupNamed(groups []api.Object, name string) api.Object {
+	if i := slices.IndexFunc(groups, func(group api.Object) bool { return groupName(group) == name }); i >= 0 {
+		return groups[i]
+	}
+	return nil
+}
+
+// inCloud reports whether Rancher itself makes or reaches the cluster.
+func inCloud(cluster api.Object) bool {
+	return slices.ContainsFunc([]string{
+		"eksConfig", "aksConfig", "gkeConfig", "amazonElasticContainerServiceConfig", "azureKubernetesServiceConfig", "googleKubernetesEngineConfig",
+	}, func(field string) bool { return cluster[field] != nil })
+}
+
+func creationFailed(cluster api.Object) bool {
+	return inCloud(cluster) && cluster.Condition("Provisioned") == "False" && neverConnected(cluster)
+}
+
+// failingPatience gives an operator time to get over an error of its cloud's.
+const failingPatience = 20 * time.Minute
+
+// awaitCloud waits for what Rancher accepts at once, and an operator does or fails to do later.
+func awaitCloud(s *subject, cluster api.Object) (d lifecycle.Decision, waiting bool) {
+	switch failing := cluster.Text("transitioning") == "error" && cluster.Text("state") != "unavailable"; {
+	case !inCloud(cluster):
+	case creationFailed(cluster):
+		d = patiently(failingPatience, errorWait, stateOf(cluster))
+		d.Diff = []events.Difference{diff.Of("(cluster)", "provisioned", "failed")}
+		return d, true
+	case s.KeepDrift, !mayWait(s):
+	case failing:
+		return patiently(failingPatience, errorWait, stateOf(cluster)), true
+	case cluster.Condition("Provisioned") != "True" && neverConnected(cluster):
+		return patiently(hostedPatience, 2*clusterWait, stateOf(cluster)), true
+	}
+	return d, false
 }

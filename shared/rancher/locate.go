@@ -23,6 +23,11 @@ func (e engine) locate(ctx context.Context, v *view, s *subject, seen *sighting)
 				return nil
 			}
 		}
+		if err == nil && len(listed) == 0 && !s.Memory.Refused {
+			if err := v.checkSight(ctx, sought); err != nil {
+				return err
+			}
+		}
 	}
 
 	switch id := cmp.Or(s.Import, s.ID); {

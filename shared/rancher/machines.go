@@ -15,8 +15,6 @@ const (
 	machineGroup = "rke-machine-config.cattle.io."
 	// anyMachineType stands for the type of a machine config until a driver's block picks it.
 	anyMachineType = machineGroup + "DRIVERconfig"
-
-	allowReplacing = "to allow it, set spec.replaceMachines: true"
 )
 
 // machineTypes maps each block of a machine config to the type of its node driver.
@@ -41,7 +39,7 @@ func machineName(prefix, suffix string) string { return "nc-" + prefix + "-" + s
 // The API has a type for each driver, with the driver's fields at the top.
 func machineConfigs() behaviour {
 	return behaviour{
-		guard: guardMachineConfig, contents: poolUsing,
+		machines: machinesOfConfig, contents: poolUsing,
 		driver: func(table property.Table, want api.Object) string {
 			return driverOf(machineTypes[chosen(table, want)[0].Name])
 		},
@@ -63,17 +61,29 @@ func machineConfigs() behaviour {
 	}
 }
 
-// guardMachineConfig stands in the way of a change that would have Rancher rebuild every machine of a pool.
-func guardMachineConfig(ctx context.Context, v *view, s *subject, seen sighting) (string, error) {
+// machinesOfConfig finds a change that would have Rancher rebuild every machine of a pool.
+func machinesOfConfig(ctx context.Context, v *view, seen sighting) ([]machineChange, error) {
 	for block := range machineTypes {
-		if seen.want.Is("replaceMachines") || !seen.differs(block) && !slices.Contains(seen.rotated, block) {
+		if !seen.differs(block) && !slices.Contains(seen.rotated, block) {
 			continue
 		}
-		if use, err := poolUsing(ctx, v, s, seen); use != "" || err != nil {
-			return fmt.Sprintf("%s, and a change to spec.%s makes Rancher replace that pool's machines; %s", use, block, allowReplacing), err
+		if use, err := poolUsing(ctx, v, nil, seen); use != "" || err != nil {
+			return []machineChange{{group: block, destroys: fmt.Sprintf("%s, and a change to spec.%s makes Rancher replace that pool's machines", use, block)}}, err
 		}
 	}
-	return "", nil
+	return nil, nil
+}
+
+// sizeOf reads a number of machines, which has a default.
+func sizeOf(group api.Object, field string, usual float64) float64 {
+	if size, given := group[field].(float64); given {
+		return size
+	}
+	return usual
+}
+
+func nodePoolMachines(_ context.Context, _ *view, seen sighting) ([]machineChange, error) {
+	return growth("the pool", seen.have.Number("quantity"), sizeOf(seen.want, "quantity", sizeOf(seen.have, "quantity", 1))), nil
 }
 
 func poolUsing(ctx context.Context, v *view, _ *subject, seen sighting) (string, error) {

@@ -17,6 +17,10 @@ type memory struct {
 	owned
 	// Sought says where to look for objects whose create may have lost its reply.
 	Sought []search `json:"sought,omitempty"`
+	// Refused is true if Rancher turned the last create down, so that it made nothing.
+	Refused bool `json:"refused,omitempty"`
+	// Name is the name of a later address, if the object already had it when the resource moved there.
+	Name string `json:"name,omitempty"`
 	// Unseen is true from a create's answer until a read shows the object.
 	Unseen bool `json:"unseen,omitempty"`
 	// Replaced holds the objects that this one has replaced, until they are deleted.
@@ -37,6 +41,10 @@ type memory struct {
 	Stamps map[string]string `json:"stamps,omitempty"`
 	// Prints holds the fingerprint of each secret that the server gives back.
 	Prints map[string]string `json:"prints,omitempty"`
+	// DefaultsSent is true once an auth config stores the defaults that it shows.
+	DefaultsSent bool `json:"defaultsSent,omitempty"`
+	// Built is what the last update did to machines, which a stack's rollback may undo.
+	Built built `json:"built,omitzero"`
 
 	// Stored maps each secret output that may exist to its ARN, once that is known.
 	Stored map[string]string `json:"stored,omitempty"`

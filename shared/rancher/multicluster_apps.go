@@ -10,6 +10,7 @@ import (
 
 func multiClusterApps() behaviour {
 	return behaviour{
+		contents: multiClusterAppContents,
 		derive: func(ctx context.Context, v *view, app, want api.Object) error {
 			c, err := chartIn(ctx, v, strings.TrimPrefix(app.Text("templateVersionId"), globalCatalogs+":"), want)
 			c.fill(app)

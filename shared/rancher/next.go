@@ -51,7 +51,11 @@ func (e engine) next(s *subject, seen sighting) lifecycle.Decision {
 		}
 	} else {
 		d = e.nextWith(s, seen)
+		d.Warning = cmp.Or(d.Warning, e.openToAll(seen))
 		d.Diff, d.Unchecked, d.Outputs = seen.report(s), seen.unchecked, e.outputs(seen.at, seen.have)
+	}
+	if d.Action == lifecycle.ActionStep || d.Action == lifecycle.ActionWait {
+		d = d.Causing(seen.consequences(s)...)
 	}
 	if d.Action != lifecycle.ActionRefuse && e.identity == uniqueName {
 		d.Claims = []string{e.claim(seen)}
@@ -155,6 +159,9 @@ func (e engine) create(s *subject, seen sighting) lifecycle.Decision {
 		return lifecycle.Refuse("%s", e.inTheWay(seen.newName, taken))
 	case seen.awaited != "":
 		return lifecycle.Wait(shortWait, seen.awaited)
+	case seen.held(s) != "":
+		// The step will not be taken, so nothing is noted for it.
+		return lifecycle.Act(StepCreate, "creating "+seen.newName)
 	case seen.inactive != "":
 		return lifecycle.Act(StepActivateDriver, "activating the node driver "+seen.inactive).With(seen.inactive)
 	}
@@ -182,17 +189,26 @@ func (e engine) nextWith(s *subject, seen sighting) lifecycle.Decision {
 		s.Memory.Replaced = nil
 	}
 	outline := e.properties().Outline(seen.want)
-	switch {
-	case seen.unsafe != "" && rotating && len(seen.changes) == 0:
+	switch held := seen.held(s); {
+	case seen.unsafe+held != "" && rotating && len(seen.changes) == 0:
 		d := lifecycle.Done(seen.at.String() + " holds an earlier version of a secret")
-		d.Warning = "a rotated secret was not sent on: " + seen.unsafe
+		d.Warning = "a rotated secret was not sent on: " + cmp.Or(seen.unsafe, held+"; "+allowOnce(s))
 		return d
 	case seen.unsafe != "":
 		return lifecycle.Refuse("%s", seen.unsafe)
+	case held != "" && s.Rollback:
+		d := lifecycle.Done(seen.at.String() + " stays as it is")
+		d.Warning = "the rollback left the object as it is, as " + held + "; " + allowOnce(s)
+		return d
 	case !seen.empty():
-		s.Memory.Set = s.Memory.Set.Union(outline)
+		if held == "" {
+			s.Memory.Set = s.Memory.Set.Union(outline)
+		}
 		d := lifecycle.Act(StepUpdate, "updating "+seen.at.String())
-		d.Change, d.Upkeep = lifecycle.Update, rotating
+		if len(seen.changes)+len(seen.rotated) == 0 {
+			d.Message = "saving the defaults that " + seen.at.String() + " shows and has not stored"
+		}
+		d.Change, d.Upkeep = lifecycle.Update, rotating || seen.unsaved && s.Settled
 		return d
 	}
 	s.Memory.Set = outline
@@ -252,6 +268,10 @@ func (e engine) nextInDelete(s *subject, seen sighting) lifecycle.Decision {
 		return lifecycle.Done("the provider is not enabled")
 	case seen.object.Removing():
 		return lifecycle.Wait(shortWait, stateOf(seen.object))
+	case e.onlyDisables(s) && seen.object["enabled"] == false:
+		return lifecycle.Retain(s.ID + " is disabled and not deleted, as it was imported; it keeps its bindings, and enabled: true lets it log in again")
+	case e.onlyDisables(s):
+		return lifecycle.Act(StepDelete, "disabling "+seen.at.String()+", which is retained as it was imported").With(s.Memory.owned)
 	case e.revoked || s.Destroys(loss == ""):
 		// Stored before the call: once it lands, a read may answer 403.
 		s.Memory.Deleted = !s.Memory.Borrowed
@@ -261,6 +281,8 @@ func (e engine) nextInDelete(s *subject, seen sighting) lifecycle.Decision {
 	}
 	return lifecycle.Retain(s.ID + " is retained, as " + loss + "; onDelete: destroy would delete it. " + retainedCost)
 }
+
+func (r *row) onlyDisables(s *subject) bool { return r.disables && s.Imported && s.OnDelete == "" }
 
 func (r *row) isBusy(object api.Object) bool {
 	if r.busy != nil {

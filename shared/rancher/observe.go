@@ -30,6 +30,9 @@ type sighting struct {
 	delta
 	// unsafe is why the differences may not be put right.
 	unsafe string
+	// machines and grant are what would follow from putting them right, or from a create.
+	machines []machineChange
+	grant    string
 	// underway is what must end before anything is written.
 	underway string
 
@@ -79,6 +82,13 @@ func (e engine) look(ctx context.Context, v *view, s *subject, seen *sighting) (
 	if seen.refusal = e.forbidden(s, seen.object, seen.at); seen.refusal != "" {
 		return nil
 	}
+	if name := s.Address.Name(); name != firstName(s) && name == cmp.Or(seen.object.Text("name"), seen.object.Text("metadata", "name")) {
+		// The address was changed to match the object, and spec.name may have been dropped.
+		s.Memory.Name = name
+		if seen.want, err = e.wanted(s); err != nil {
+			return err
+		}
+	}
 	if seen.object != nil && !s.Deleting {
 		if err := e.assess(ctx, v, s, seen); err != nil {
 			return err
@@ -115,7 +125,10 @@ func (e engine) assess(ctx context.Context, v *view, s *subject, seen *sighting)
 	} else if e.guard != nil {
 		seen.unsafe, err = e.guard(ctx, v, s, *seen)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return e.foresee(ctx, v, seen)
 }
 
 func (r *row) unsupported() string {
@@ -156,6 +169,12 @@ func (e engine) survey(ctx context.Context, v *view, s *subject, seen *sighting)
 	if err := e.dialect().vet(ctx, v, s, seen); err != nil || seen.unmakeable != "" {
 		return err
 	}
+	if e.lacking != nil {
+		seen.unmakeable = e.lacking(seen.want)
+	}
+	if err := e.foresee(ctx, v, seen); err != nil || seen.unmakeable != "" {
+		return err
+	}
 	home := e.home(seen.want)
 	seen.newName = e.nameFor(s, seen)
 	namesakes, err := v.search(ctx, home, e.selector(seen.want, seen.newName))
@@ -184,14 +203,14 @@ func (e engine) nameFor(s *subject, seen *sighting) string {
 	if name := seen.want.Text(e.key()); name != "" {
 		return name
 	}
-	name := strings.Trim(strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(s.Address.Name())), "-")
+	name := strings.Trim(strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(firstName(s))), "-")
 	if e.apiType == anyMachineType {
 		// Drawn from the mark and not by the server, so that a lost reply cannot lose the name.
 		return machineName(cmp.Or(seen.want.Text("generateName"), name), lifecycle.Digest(s.Mark.Nonce)[:5])
 	}
 	const longest = 54 // Rancher puts a binding's name in a label
 	if old := seen.object.Text("name"); old != "" || len(name) > longest {
-		return name[:min(len(name), longest)] + "-" + lifecycle.Digest(old + string(s.Address) + string(lifecycle.JSON(seen.want)))[:6]
+		return name[:min(len(name), longest)] + "-" + lifecycle.Digest(old + string(s.Mark.Address) + string(lifecycle.JSON(seen.want)))[:6]
 	}
 	return name
 }

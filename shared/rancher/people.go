@@ -2,6 +2,7 @@ package rancher
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ func users() behaviour {
 		shipped: func(user api.Object) bool {
 			return user.Text("username") == "" || isBootstrapped(user) || user.Is("me")
 		},
+		// A new user would have another id, and none of this one's bindings.
+		disables: true,
 	}
 }
 
@@ -116,7 +119,15 @@ func boundBy(field string, apiTypes ...string) verdict {
 			}
 			all = append(all, bindings...)
 		}
-		return holding("the role has bindings", all), nil
+		if bound := holding("the role has bindings", all); bound != "" {
+			return bound, nil
+		}
+		// Lists leave out what the caller may not see, and only a server's administrators see everything.
+		_, err := v.read(ctx, managed("cluster", localCluster).path())
+		if api.Status(err) == http.StatusForbidden {
+			return "the connection's user cannot see every binding that may use the role", nil
+		}
+		return "", err
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 // provisioningObjects is the part of ClusterV2 that the plain engine drives.
 func provisioningObjects() behaviour {
 	return behaviour{
-		derive: readProvisioning, write: writeProvisioning, guard: guardPools,
+		derive: readProvisioning, write: writeProvisioning, machines: poolMachines, implied: drainByDefault,
 		check: func(doc resource.Document, want api.Object) error {
 			if doc.Import == "" && want["rkeConfig"] != nil && want.Text("kubernetesVersion") == "" {
 				return resource.Problem{Field: "spec.kubernetesVersion", Cause: "is required with rkeConfig"}
@@ -37,7 +37,7 @@ func provisioningObjects() behaviour {
 			case seen.object.At("spec", "rkeConfig") != nil:
 				return "Rancher built the cluster, and deleting it destroys its nodes and all that runs on them", nil
 			case id != "":
-				return projectsHeld(ctx, v, id)
+				return projectsHeld(ctx, v, id, seen.object.Is("status", "ready"))
 			}
 			return "", nil
 		},
@@ -61,13 +61,26 @@ func isBuilt(cluster api.Object) bool {
 	return isReconciled(cluster) && status.Is("ready") && status.Condition("Updated") == "True"
 }
 
-func guardPools(_ context.Context, _ *view, _ *subject, seen sighting) (string, error) {
+// ownHardware holds the kinds of machine config that no cloud bills for.
+var ownHardware = []string{"HarvesterConfig", "NutanixConfig", "VmwarevsphereConfig"}
+
+func poolMachines(_ context.Context, _ *view, seen sighting) (changes []machineChange, _ error) {
 	for _, c := range seen.changes {
-		if pool := rebuiltPool(c, seen.have); pool != "" && !seen.want.Is("replaceMachines") {
-			return fmt.Sprintf("the change to spec.%s destroys the machines of pool %s; %s", c.Path, pool, allowReplacing), nil
+		for _, pool := range rebuiltPools(c, seen.have) {
+			changes = append(changes, machineChange{group: pool, destroys: fmt.Sprintf("the change to spec.%s destroys the machines of pool %s", c.Path, pool)})
 		}
 	}
-	return "", nil
+	pools := seen.want.Object("rkeConfig", "machinePools")
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		had := seen.have.Object("rkeConfig", "machinePools", name)
+		for _, change := range growth(name, had.Number("quantity"), sizeOf(pools.Object(name), "quantity", sizeOf(had, "quantity", 1))) {
+			if slices.Contains(ownHardware, pools.Text(name, "machineConfig", "kind")) {
+				change.starts = ""
+			}
+			changes = append(changes, change)
+		}
+	}
+	return changes, nil
 }
 
 // inPlace holds the fields of a pool that Rancher changes without new machines.
@@ -76,20 +89,20 @@ var inPlace = []string{
 	"nodeStartupTimeoutSeconds", "unhealthyNodeTimeoutSeconds", "maxUnhealthy", "unhealthyRange", "labels", "annotations",
 }
 
-// rebuiltPool names the pool whose machines a change removes or replaces.
-func rebuiltPool(c property.Change, have api.Object) string {
+// rebuiltPools names the pools whose machines a change removes or replaces.
+func rebuiltPools(c property.Change, have api.Object) []string {
 	if path := c.Path.String(); path == "cloudCredentialSecretName" || strings.HasPrefix(path, "rkeConfig.machinePoolDefaults") {
 		// Every pool's machines are built from these.
-		return strings.Join(slices.Sorted(maps.Keys(have.Object("rkeConfig", "machinePools"))), " and ")
+		return slices.Sorted(maps.Keys(have.Object("rkeConfig", "machinePools")))
 	}
 	const depth = 3 // rkeConfig.machinePools.NAME
 	if len(c.Path) < depth || c.Path[1] != "machinePools" || len(c.Path) > depth && slices.Contains(inPlace, c.Path[depth]) {
-		return ""
+		return nil
 	}
 	if pool := have.Object(c.Path[:depth]...); pool == nil || pool["quantity"] == 0.0 {
-		return ""
+		return nil
 	}
-	return c.Path[depth-1]
+	return []string{c.Path[depth-1]}
 }
 
 // provisionedClusters is the kind ClusterV2.

@@ -2,6 +2,7 @@ package rancher
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,7 +48,21 @@ func readProvisioning(_ context.Context, _ *view, object, want api.Object) error
 		decodeBundle(api.AsObject(config))
 	}
 	hideAdmissionConfig(rke, want.Object("rkeConfig"))
+	// Said outright, so that an imported document does not switch draining on.
+	setDraining(rke, false)
 	return nil
+}
+
+// drainByDefault takes a drain block to mean draining. Rancher ignores one that does not say so.
+func drainByDefault(want api.Object) { setDraining(want.Object("rkeConfig"), true) }
+
+// setDraining fills in the drain blocks that lack enabled.
+func setDraining(rke api.Object, enabled bool) {
+	for _, name := range []string{"controlPlaneDrainOptions", "workerDrainOptions"} {
+		if block := rke.Object("upgradeStrategy", name); block != nil && block["enabled"] == nil {
+			block["enabled"] = enabled
+		}
+	}
 }
 
 // hideAdmissionConfig leaves out what Rancher's webhook adds for a pod security template, unless the document has it too.
@@ -104,4 +119,17 @@ func encodePool(pool api.Object) api.Object {
 		}
 	}
 	return pool
+}
+
+// A registry's caBundle is bytes, so base64 in JSON. Documents show it as PEM when that is what it holds.
+func decodeBundle(holder api.Object) {
+	if plain, err := base64.StdEncoding.DecodeString(holder.Text("caBundle")); err == nil && strings.Contains(string(plain), pemStart) {
+		holder["caBundle"] = string(plain)
+	}
+}
+
+func encodeBundle(holder api.Object) {
+	if plain := holder.Text("caBundle"); strings.Contains(plain, pemStart) {
+		holder["caBundle"] = base64.StdEncoding.EncodeToString([]byte(plain + "\n"))
+	}
 }

@@ -102,15 +102,6 @@ func inspectRelease(s *subject, seen *sighting) {
 	}
 }
 
-func releaseContents(_ context.Context, _ *view, _ *subject, seen sighting) (string, error) {
-	for _, part := range seen.object.Objects("spec", "resources") {
-		if slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition", "Namespace"}, part.Text("kind")) {
-			return fmt.Sprintf("uninstalling it would delete the %s %s, and the data in it", part.Text("kind"), part.Text("name")), nil
-		}
-	}
-	return "", nil
-}
-
 // releases is the kind AppV2, whose objects are written by operations that run Helm.
 type releases struct{ engine }
 

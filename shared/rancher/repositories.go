@@ -1,10 +1,13 @@
 package rancher
 
 import (
+	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/base64"
-	"strings"
+	"encoding/pem"
 
+	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/rancher/property"
 	"github.com/muster/muster/shared/resource"
@@ -29,18 +32,33 @@ func checkRepository(doc resource.Document, want api.Object) error {
 			return resource.Problem{Field: "spec." + field, Cause: "holds a password; put it in a rancher.SecretV2, and name that in secretName"}
 		}
 	}
+	if bundle := want.Text("caBundle"); bundle != "" && asDER(bundle) == "" {
+		return resource.Problem{Field: "spec.caBundle", Cause: "must be exactly one certificate, as Rancher reads no more; give the CA that signed the repository's"}
+	}
 	return nil
 }
 
-func readRepository(_ context.Context, _ *view, object, _ api.Object) error {
+func readRepository(_ context.Context, _ *view, object, want api.Object) error {
 	object.Set(object.At("spec", "enabled") != false, "spec", "enabled")
-	decodeBundle(object.Object("spec"))
+	// Rancher holds DER. It is shown as the document spells it, or else as PEM.
+	switch held := object.Text("spec", "caBundle"); {
+	case held == "" || asDER(held) != held:
+	case asDER(want.Text("caBundle")) == held:
+		object.Set(want["caBundle"], "spec", "caBundle")
+	default:
+		der, _ := base64.StdEncoding.DecodeString(held) // asDER has decoded it
+		object.Set(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), "spec", "caBundle")
+	}
 	return nil
 }
 
 func writeRepository(_ context.Context, e *edit, body api.Object) error {
 	spec := body.Object("spec")
-	encodeBundle(spec)
+	if bundle := spec.Text("caBundle"); bundle != "" {
+		if spec["caBundle"] = asDER(bundle); spec["caBundle"] == "" {
+			return failure.Finalf("spec.caBundle must be exactly one certificate")
+		}
+	}
 	// Rancher would take an emptied reference for a secret with no name.
 	for _, block := range []string{"clientSecret", "exponentialBackOffValues"} {
 		if spec[block] != nil && len(mergePatch(e.object.Object("spec", block), spec.Object(block))) == 0 {
@@ -48,6 +66,18 @@ func writeRepository(_ context.Context, e *edit, body api.Object) error {
 		}
 	}
 	return nil
+}
+
+// asDER gives one certificate, from PEM or from DER in base64, as the latter. Anything else gives "".
+func asDER(text string) string {
+	der, _ := base64.StdEncoding.DecodeString(text) // the parser refuses what is left of other text
+	if block, rest := pem.Decode([]byte(text)); block != nil && !bytes.Contains(rest, []byte(pemStart)) {
+		der = block.Bytes
+	}
+	if _, err := x509.ParseCertificate(der); err != nil {
+		return ""
+	}
+	return base64.StdEncoding.EncodeToString(der)
 }
 
 func isDownloaded(repo api.Object) bool {
@@ -60,16 +90,3 @@ func isReconciled(object api.Object) bool {
 }
 
 const pemStart = "-----BEGIN"
-
-// A caBundle is bytes, so base64 in JSON. Documents show it as PEM when that is what it holds.
-func decodeBundle(holder api.Object) {
-	if plain, err := base64.StdEncoding.DecodeString(holder.Text("caBundle")); err == nil && strings.Contains(string(plain), pemStart) {
-		holder["caBundle"] = string(plain)
-	}
-}
-
-func encodeBundle(holder api.Object) {
-	if plain := holder.Text("caBundle"); strings.Contains(plain, pemStart) {
-		holder["caBundle"] = base64.StdEncoding.EncodeToString([]byte(plain + "\n"))
-	}
-}

@@ -50,8 +50,8 @@ type row struct {
 	nameField string
 	// fixedID is the id of a kind's only object.
 	fixedID string
-	// resend names the fields that every PUT must hold.
-	resend []string
+	// resend names the fields that every PUT must hold whole, and whole those that it holds so or not at all.
+	resend, whole []string
 	// needsBlock demands one of the config blocks.
 	needsBlock bool
 	// additions are properties that other packages define.
@@ -158,6 +158,9 @@ func (r *row) checkDocument(doc resource.Document) error {
 // desired normalises a spec and gives it its defaults.
 func (r *row) desired(spec api.Object, name string, imported bool) (api.Object, error) {
 	want, err := r.properties().Normalize(spec)
+	if err == nil && r.implied != nil {
+		r.implied(want)
+	}
 	if err != nil || imported {
 		return want, err
 	}
@@ -173,9 +176,12 @@ func (r *row) desired(spec api.Object, name string, imported bool) (api.Object, 
 	return want, nil
 }
 
+// firstName is the default of spec.name. It outlasts a change of address, which must not rename the object.
+func firstName(s *subject) string { return cmp.Or(s.Memory.Name, s.Mark.Address.Name()) }
+
 // wanted is desired for a resource. An imported /v1 object stays where it is.
 func (r *row) wanted(s *subject) (api.Object, error) {
-	want, err := r.desired(s.Spec, s.Address.Name(), s.Imported)
+	want, err := r.desired(s.Spec, firstName(s), s.Imported)
 	if err != nil {
 		return nil, failure.Final(err)
 	}

@@ -53,7 +53,7 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "Cluster", doc: "A Kubernetes cluster in Rancher: imported, RKE, k3s, EKS, AKS or GKE.", apiType: "cluster", identity: uniqueName,
-			resend: []string{"name"}, behaviour: clusterObjects(),
+			resend: []string{"name"}, whole: upgradeBlocks, behaviour: clusterObjects(),
 			additions: []resource.Field{{Name: "access", Doc: "How Muster reaches the cluster, to install Rancher's agent.", Type: kube.AccessType}},
 		},
 		alerting("ClusterAlertGroup", "Who is told of a cluster's alerts.", "clusterAlertGroup", alertGroups()),
@@ -98,12 +98,13 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "Namespace", doc: "A namespace in a project.", apiType: "namespace", scope: inCluster, identity: uniqueName, waits: true,
-			keeps: "deleting a namespace destroys everything in it", behaviour: namespaces(),
+			resend: []string{"resourceQuota", "containerDefaultResourceLimit"}, keeps: "deleting a namespace destroys everything in it", behaviour: namespaces(),
 		},
 		{name: "NodeDriver", doc: "A driver that makes machines.", apiType: "nodeDriver", admin: true, waits: true, behaviour: drivers("builtin")},
 		{
 			name: "NodePool", doc: "A set of machines in an RKE1 cluster. Of no use from Rancher 2.12, which ended RKE1.", apiType: "nodePool", identity: uniqueName,
 			gone: "2.15", successor: "the machine pools of rancher.ClusterV2", waits: true, keeps: "deleting a node pool destroys its machines",
+			behaviour: behaviour{machines: nodePoolMachines},
 		},
 		{
 			name: "NodeTemplate", doc: "How a node pool makes its machines.", apiType: "nodeTemplate", needsBlock: true,

@@ -159,7 +159,7 @@ func (d v3) create(ctx context.Context, e *edit, name string) (api.Object, error
 
 func (v3) update(ctx context.Context, e *edit) error {
 	plain := e.properties().Without(property.Action | property.Local | property.Output | property.Reported | property.Fixed)
-	if !slices.ContainsFunc(names(plain), e.due) {
+	if !slices.ContainsFunc(names(plain), e.due) && !e.unsaved {
 		return nil
 	}
 	// Disabling an auth provider wipes it, so enabling it must send everything.
@@ -194,6 +194,8 @@ func (e *edit) untouched(p *property.Property, path diff.Path) bool {
 		return false
 	case e.s.KeepDrift:
 		return !p.HoldsSecret()
+	case creationFailed(e.object):
+		return false
 	case p.Shape != resource.List || p.HoldsSecret() && slices.Contains(e.rotated, path[0]):
 		return false
 	}
@@ -215,6 +217,12 @@ func (e *edit) send(ctx context.Context, body api.Object) (api.Object, error) {
 	for _, field := range slices.Concat([]string{"labels", "annotations"}, e.resend) {
 		if _, given := body[field]; !given && e.object[field] != nil {
 			body[field] = e.object[field]
+		}
+	}
+	// Rancher checks these as they are sent, before it merges them with what it has.
+	for _, field := range slices.Concat(e.resend, e.whole) {
+		if part := body.Object(field); part != nil {
+			body[field] = overlay(e.object.Object(field), part)
 		}
 	}
 	if e.put != nil {

@@ -1,6 +1,7 @@
 package rancher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,6 +116,21 @@ func (v *view) search(ctx context.Context, in place, filter map[string]string) (
 		return keyOf(func(field string) string { return o.Text(field) })
 	})
 	return index[keyOf(func(field string) string { return filter[field] })], err
+}
+
+// checkSight fails if a search may have come back empty for lack of rights, which
+// only a read tells: of what holds the objects, or of what any user with a role sees.
+func (v *view) checkSight(ctx context.Context, sought search) error {
+	witness := managed("setting", "server-version")
+	if within := cmp.Or(sought.In.Scope, sought.Filter["projectId"], sought.Filter["clusterId"]); strings.Contains(within, ":") {
+		witness = managed("project", within)
+	} else if within != "" {
+		witness = managed("cluster", within)
+	}
+	if _, err := v.read(ctx, witness.path()); err != nil {
+		return fmt.Errorf("cannot tell whether an earlier create made an object: %w", err)
+	}
+	return nil
 }
 
 // index groups a whole collection by a key. The name stands for keyOf.

@@ -23,6 +23,8 @@ type edit struct {
 	// object and have are nil in a create.
 	object, have api.Object
 	delta
+	// groups names the groups of machines that the step starts or destroys.
+	groups []string
 	values map[resource.Secret]string
 }
 
@@ -92,7 +94,7 @@ func (e *edit) post(ctx context.Context, name string) error {
 	s, v := e.s, newView(e.client, false)
 	e.at = e.home(e.want)
 	answer, err := e.dialect().create(ctx, e, name)
-	if err != nil {
+	if s.Memory.Refused = err != nil && !failure.InDoubt(err); err != nil {
 		return v.explain(ctx, e.at, err)
 	}
 	e.at = e.at.holding(answer)
@@ -150,7 +152,8 @@ func (e *edit) reread(ctx context.Context) (ok bool, err error) {
 	// An update sends back secrets that this step never read, and an error may quote it.
 	e.services.Secrets.Conceal(e.properties().Hidden(seen.have)...)
 	e.object, e.have, e.delta = seen.object, seen.have, seen.delta
-	return err == nil && seen.unsafe == "" && (seen.fixed() == nil || e.s.KeepDrift), err
+	e.groups = seen.groups()
+	return err == nil && seen.unsafe+seen.held(e.s) == "" && (seen.fixed() == nil || e.s.KeepDrift), err
 }
 
 // due reports whether this step should write a property.
@@ -163,6 +166,7 @@ func (e *edit) update(ctx context.Context) error {
 		return err
 	}
 	s := e.s
+	s.Memory.Built.note(s.Generation, e.groups)
 	if err := e.dialect().update(ctx, e); err != nil {
 		return err
 	}
@@ -205,6 +209,9 @@ func (e *edit) remove(ctx context.Context, old owned) error {
 	case err != nil:
 		m.Deleted = false
 		return err
+	case object != nil && e.onlyDisables(e.s):
+		e.object = object
+		_, err = e.send(ctx, api.Object{"enabled": false})
 	case object != nil && e.uninstall != nil:
 		err = e.uninstall(ctx, e)
 	case object != nil:

@@ -181,7 +181,7 @@ func TestHostedClustersGetOnlyWhatIsSetAndAreRetained(t *testing.T) {
 		t.Errorf("a hosted cluster was not retained with a way back: %s", outcome)
 	}
 
-	s.name("$aks", s.ready("Cluster/aks", `aksConfigV2: {cloudCredentialId: "$aws", resourceGroup: g, resourceLocation: l, nodePools: [{name: p, osDiskSizeGb: 64}]}`))
+	s.name("$aks", s.ready("Cluster/aks", `aksConfigV2: {cloudCredentialId: "$aws", resourceGroup: g, resourceLocation: l, kubernetesVersion: "1.33", nodePools: [{name: p, vmSize: v, osDiskSizeGb: 64}]}`))
 	s.name("$gke", s.ready("Cluster/gke", `gkeConfigV2: {googleCredentialSecret: "$aws", projectId: p, zone: z, imported: true}`))
 	s.holds(s.Rancher.Object("cluster", s.fill("$aks")), "aksConfig/clusterName=aks", "aksConfig/nodePools/0/osDiskSizeGB=64")
 	s.holds(s.Rancher.Object("cluster", s.fill("$gke")), "gkeConfig/clusterName=gke", "gkeConfig/projectID=p")
@@ -202,22 +202,23 @@ func TestNodeGroupsGoOnlyWhenADocumentSaysSo(t *testing.T) {
 	s := newSite(t)
 	s.name("$aws", s.ready("CloudCredential/aws", "amazonec2CredentialConfig: {accessKey: $one, secretKey: $two}"))
 	const address, eks = "Cluster/prod", `eksConfigV2: {cloudCredentialId: "$aws", region: eu-west-1, imported: true`
-	s.fails(address, eks+", nodeGroups: []}", "cannot see them yet")
+	s.held(address, eks+", nodeGroups: []}", "cannot see them yet")
 	id := s.ready(address, eks+"}")
 	s.Rancher.Edit("cluster", id, func(o sim.Object) {
 		o["eksStatus"] = sim.Object{"upstreamSpec": sim.Object{"nodeGroups": []any{sim.Object{"nodegroupName": "a"}, sim.Object{"nodegroupName": "b"}}}}
 	})
-	s.fails(address, eks+", nodeGroups: [{name: b}]}", "leaves out a,")
+	s.held(address, eks+", nodeGroups: [{name: b}]}", "leaves out a,")
 	s.ready(address, eks+", nodeGroups: [{name: b}, {name: a}]}")
 
 	writes := s.writesOf(func() {
 		s.ready(address, eks+", nodeGroups: [{name: a}, {name: b}]}")
-		s.fails(address, eks+", nodeGroups: [{name: a}, {name: renamed}]}", "leaves out b,")
-		s.fails(address, eks+", nodeGroups: []}", "leaves out a and b,")
+		s.held(address, eks+", nodeGroups: [{name: a}, {name: renamed}]}", "leaves out b,")
+		s.held(address, eks+", nodeGroups: []}", "leaves out a and b,")
 	})
 	if len(writes) > 0 {
 		t.Errorf("wrote %v", writes)
 	}
+	s.shows(address, eks+", nodeGroups: [{name: a}]}, replaceMachines: true", events.ReplaceMachines, "leaves out b,")
 	s.ready(address, eks+", nodeGroups: [{name: a}]}, replaceMachines: true")
 	s.holds(s.Rancher.Object("cluster", id), "eksConfig/nodeGroups/0/nodegroupName=a", "eksConfig/nodeGroups/1=")
 }

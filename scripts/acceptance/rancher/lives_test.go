@@ -84,16 +84,16 @@ func v3Lives() []life {
 		samlLife("AuthConfigAdfs"),
 		{
 			kind: "AuthConfigAzureAd", apiType: "authConfig", stays: disabled,
-			spec:  `applicationId: old, applicationSecret: $one, authEndpoint: a, graphEndpoint: g, rancherUrl: r, tenantId: t, tokenEndpoint: e`,
+			spec:  `applicationId: old, applicationSecret: $one, accessMode: required, authEndpoint: a, graphEndpoint: g, rancherUrl: r, tenantId: t, tokenEndpoint: e`,
 			facts: "enabled=true applicationSecret=" + password, from: "old", to: "new", becomes: "applicationId=new",
 		},
 		directoryLife("AuthConfigFreeIpa", `serviceAccountDistinguishedName: "cn=svc", nestedGroupMembershipEnabled: true`),
 		{
-			kind: "AuthConfigGenericOidc", apiType: "authConfig", since: "2.9", stays: disabled, spec: `clientId: id, clientSecret: $one, issuer: i, rancherUrl: r, scopes: openid`,
+			kind: "AuthConfigGenericOidc", apiType: "authConfig", since: "2.9", stays: disabled, spec: `clientId: id, clientSecret: $one, accessMode: required, issuer: i, rancherUrl: r, scopes: openid`,
 			facts: "enabled=true scope=openid", from: "$one", to: "$two", becomes: "clientSecret=" + otherPassword,
 		},
 		{
-			kind: "AuthConfigGithub", apiType: "authConfig", stays: disabled, spec: `clientId: old, clientSecret: $one`,
+			kind: "AuthConfigGithub", apiType: "authConfig", stays: disabled, spec: `clientId: old, clientSecret: $one, accessMode: required`,
 			facts: "enabled=true clientSecret=" + password, from: "old", to: "new", becomes: "clientId=new",
 		},
 		samlLife("AuthConfigKeycloak"),
@@ -237,10 +237,10 @@ func v1Lives() []life {
 		},
 		{
 			kind: "CatalogV2", apiType: sim.StevePrefix + repoType,
-			spec: `clusterId: $cluster, enabled: true, url: "oci://a.test", insecure: true, caBundle: "-----BEGIN X\n", secretName: s, secretNamespace: n, exponentialBackoffMaxWait: 9`,
-			facts: "spec/caBundle=LS0tLS1CRUdJTiBYCg== spec/clientSecret/name=s spec/clientSecret/namespace=n spec/exponentialBackOffValues/maxWait=9 " +
+			spec: `clusterId: $cluster, enabled: true, url: "oci://a.test", insecure: true, caBundle: "$certificate", secretName: s, secretNamespace: n, exponentialBackoffMaxWait: 9`,
+			facts: "spec/clientSecret/name=s spec/clientSecret/namespace=n spec/exponentialBackOffValues/maxWait=9 " +
 				"spec/insecureSkipTLSVerify=true spec/url=oci://a.test",
-			from: `url: "oci://a.test", insecure: true, caBundle: "-----BEGIN X\n", secretName: s, secretNamespace: n`, to: `gitRepo: "https://git.test/a", gitBranch: main`,
+			from: `url: "oci://a.test", insecure: true, caBundle: "$certificate", secretName: s, secretNamespace: n`, to: `gitRepo: "https://git.test/a", gitBranch: main`,
 			becomes: "spec/gitRepo=https://git.test/a spec/url= spec/clientSecret= spec/caBundle=",
 			tamper: func(s *site) {
 				s.Rancher.Edit(sim.StevePrefix+repoType, s.cluster+"/it", func(o sim.Object) { o["spec"].(sim.Object)["enabled"] = false })

@@ -57,7 +57,7 @@ func TestOthersObjectsAreRefused(t *testing.T) {
 			{"Project/base", "clusterId: $cluster", s.project},
 			{"Namespace/theirs", `projectId: "$project"`, s.cluster + "/theirs"},
 			{"User/admin", "username: admin, password: $one", sim.AdminID},
-			{"AuthConfigGithub/login", "clientId: ours, clientSecret: $one", "github"},
+			{"AuthConfigGithub/login", "clientId: ours, clientSecret: $one, accessMode: required", "github"},
 		} {
 			s.fails(c[0], c[1], "import: "+c[2], "onDelete: destroy")
 			s.remove(c[0])
@@ -172,13 +172,13 @@ func TestContentsAreNotDestroyedByDefault(t *testing.T) {
 	// The cluster is active, and its own paths are not there yet.
 	s.Rancher.Set(func(w *sim.Switches) { w.UnavailableCalls = 9 })
 	s.ready("Namespace/web", `projectId: "`+project+`"`)
-	s.ready("AuthConfigGithub/login", "clientId: a, clientSecret: $one")
+	s.ready("AuthConfigGithub/login", "clientId: a, clientSecret: $one, accessMode: required")
 	s.make("/v3/project/"+s.ready("Project/keys", "clusterId: $cluster")+"/secrets", sim.Object{"name": "theirs"})
 
 	writes := s.writesOf(func() {
 		s.fails("Project/web", "clusterId: $cluster", "cannot change")
 		s.fails("Namespace/web", `projectId: "$project"`, "cannot change")
-		s.fails("AuthConfigGithub/login", "clientId: a, clientSecret: $one, enabled: false", "removes its users")
+		s.fails("AuthConfigGithub/login", "clientId: a, clientSecret: $one, accessMode: required, enabled: false", "removes its users")
 		s.Rancher.Set(func(w *sim.Switches) { w.UnavailableCalls = 3 })
 		for _, c := range [][2]string{
 			{"Project/web", "namespaces (web)"}, {"Project/keys", "secrets (theirs)"},
@@ -251,7 +251,7 @@ func TestPowerOverTheServerNeedsAnAdminConnection(t *testing.T) {
 		for address, spec := range map[string]string{
 			"Token/t": "", "Bootstrap/b": "", "User/u": "username: u, password: $one", "Setting/ui-pl": "value: v", "Feature/fleet": "value: false",
 			"GlobalRole/g": "", "GlobalRoleBinding/g": "userId: u, globalRoleId: admin", "NodeDriver/d": "url: u", "ClusterDriver/d": "url: u",
-			"AuthConfigGithub/a": "clientId: a, clientSecret: $one", "Cluster/c": "generateKubeconfig: true", "ClusterSync/c": "clusterId: $cluster, generateKubeconfig: true",
+			"AuthConfigGithub/a": "clientId: a, clientSecret: $one, accessMode: required", "Cluster/c": "generateKubeconfig: true", "ClusterSync/c": "clusterId: $cluster, generateKubeconfig: true",
 			"ClusterRoleTemplateBinding/local": "clusterId: local, userId: u, roleTemplateId: cluster-owner",
 			"MachineConfigV2/inactive":         "openstackConfig: {}", "SecretV2/local": "clusterId: local", "Namespace/local": `projectId: "local:p-abcde"`,
 			"CloudCredential/inactive": "openstackCredentialConfig: {password: $one}",

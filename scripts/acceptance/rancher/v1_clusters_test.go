@@ -35,10 +35,10 @@ func TestMachinesGoOnlyWhenADocumentSaysSo(t *testing.T) {
 	s.ready(clusterV2, built(main+", nodeDrainTimeout: 90, rollingUpdate: {maxSurge: 1, maxUnavailable: 10%}", extra, "name: spare, quantity: 0"))
 	s.holds(s.only(provisioningType), pools+"1/quantity=3", pools+"1/drainBeforeDeleteTimeout=1m30s", pools+"1/rollingUpdate=map[maxSurge:1 maxUnavailable:10%]", pools+"3/quantity=0")
 
-	s.fails(machines, "amazonec2Config: {instanceType: m5.xlarge}", "replace that pool's machines")
-	s.ready(machines, "amazonec2Config: {instanceType: m5.xlarge}, replaceMachines: true")
-	s.fails(clusterV2, built(main), "destroys the machines of pool extra")
-	s.fails(clusterV2, built(main+", machineLabels: {a: b}", extra), "destroys the machines of pool main")
+	s.held(machines, "amazonec2Config: {instanceType: m5.xlarge}", "replace that pool's machines")
+	s.ready(machines, "amazonec2Config: {instanceType: m5.xlarge}", "allow: [replaceMachines]")
+	s.held(clusterV2, built(main), "destroys the machines of pool extra")
+	s.held(clusterV2, built(main+", machineLabels: {a: b}", extra), "destroys the machines of pool main")
 	s.ready(clusterV2, "replaceMachines: true, "+built(main))
 	s.holds(s.only(provisioningType), pools+"0/name=main", pools+"1/name=theirs", pools+"2=")
 

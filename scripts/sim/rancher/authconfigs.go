@@ -65,7 +65,8 @@ func (s *Server) testAndApply(c *call, r *record) (any, error) {
 	if c.schema.id == "activeDirectoryConfig" {
 		block = c.schema.id
 	}
-	config, err := s.read(c.schema, child(c.body, block), updating)
+	// An action's input is checked as a create is: it gets defaults, and needs every required field.
+	config, err := s.read(c.schema, child(c.body, block), creating)
 	if err != nil {
 		return nil, err
 	}
@@ -82,5 +83,33 @@ func (s *Server) testAndApply(c *call, r *record) (any, error) {
 	config["labels"], config["annotations"], config["name"] = r.Object["labels"], r.Object["annotations"], r.key
 	config["enabled"] = block == "ldapConfig" || isTrue(c.body, "enabled")
 	merge(c.schema, r.Object, config, true)
+	// Whoever the test login is becomes the caller.
+	caller, principal := s.find("user", c.userID), any(r.key+"_user://"+text(c.body, "username"))
+	if held := items(caller.Object, "principalIds"); !slices.Contains(held, principal) {
+		caller.set(Object{"principalIds": append(held, principal)})
+	}
 	return nil, nil
+}
+
+// LoginFaults says what goes wrong when someone logs in with a provider. It goes by
+// what is stored, which lacks the defaults that a GET shows unless a PUT sent them.
+func (s *Server) LoginFaults(provider string) (faults []string) {
+	config := s.Object("authConfig", provider)
+	unset := func(field string) bool {
+		return config[field] == nil || config[field] == "" || config[field] == int64(0)
+	}
+	_, isDirectory := ldapTestInputs[text(config, "type")]
+	for fault, is := range map[string]bool{
+		"the client secret goes over http://": provider == "github" && !unset("hostname") && config["hostname"] != "github.com" && !isTrue(config, "tls"),
+		"port 0 is dialled":                   isDirectory && unset("port"),
+		"no user is found":                    isDirectory && (unset("userObjectClass") || unset("userLoginAttribute")),
+		"every user reads as disabled":        provider == "activedirectory" && !unset("userEnabledAttribute") && unset("userDisabledBitMask"),
+		"the authority has no host":           provider == "azuread" && unset("endpoint"),
+	} {
+		if is {
+			faults = append(faults, fault)
+		}
+	}
+	slices.Sort(faults)
+	return faults
 }

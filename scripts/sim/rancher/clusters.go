@@ -53,12 +53,22 @@ func (s *Server) admitCluster(c *call, o, old Object) error {
 		return webhookDenies("podsecurityadmissionconfigurationtemplates.management.cattle.io %q not found", name)
 	}
 	if old != nil {
-		return nil
+		return admitUpgrade(c)
 	}
 	if err := s.applyClusterTemplate(o); err != nil {
 		return err
 	}
 	return s.admitHosted(o)
+}
+
+// admitUpgrade looks at the request, before it is merged with what the cluster has.
+func admitUpgrade(c *call) error {
+	for _, block := range []string{"k3sConfig", "rke2Config"} {
+		if c.body[block] != nil && text(c.body, block, "kubernetesVersion") == "" {
+			return refuse(http.StatusConflict, "Conflict", "k3s version upgrade is not ready, try again later")
+		}
+	}
+	return nil
 }
 
 func (s *Server) admitHosted(o Object) error {
@@ -81,6 +91,8 @@ func (s *Server) clusterStored(c *call, r *record, old Object) {
 	if old != nil {
 		if isReady(r.Object) {
 			reportUpstream(r.Object)
+		} else if operatorFault(old) != "" {
+			s.provision(r)
 		}
 		return
 	}
@@ -119,7 +131,12 @@ func (s *Server) startCluster(r *record, creator string) {
 
 // provision has Rancher build or reach the cluster, and install the agent itself.
 func (s *Server) provision(r *record) {
-	setConditions(r, "provisioning", "", Object{"Pending": "True"})
+	if fault := operatorFault(r.Object); fault != "" {
+		setConditions(r, "provisioning", fault, Object{"Pending": "True", "Provisioned": "False"})
+		r.set(Object{"transitioning": "error"})
+		return
+	}
+	setConditions(r, "provisioning", "", Object{"Pending": "True", "Provisioned": "Unknown"})
 	s.after(s.switches.ProvisionDelay, r, func() { s.connect(r) })
 }
 

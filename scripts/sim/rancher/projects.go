@@ -85,7 +85,7 @@ func (s *Server) projectDropped(r *record) {
 
 func (s *Server) namespaceKind() *kind {
 	return &kind{
-		named: true, downstream: true, begins: "activating", finalized: true,
+		named: true, downstream: true, begins: "activating", finalized: true, admit: s.admitNamespace,
 		annotated: []string{"description", "projectId", "resourceQuota", "containerDefaultResourceLimit"},
 		stored: func(_ *call, r *record, old Object) {
 			if old == nil {

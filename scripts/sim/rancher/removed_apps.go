@@ -67,12 +67,55 @@ func (s *Server) appKind() *kind {
 			r.Object[field] = input[field]
 		}
 		history.record(r)
+		s.deployApp(r)
 		s.passThrough(r, "deploying", "active")
 		return nil, nil
 	}
 	return &kind{
-		named: true, namespace: inProject, begins: "installing", finalized: true, stored: history.stored,
+		named: true, namespace: inProject, begins: "installing", finalized: true,
+		stored: func(c *call, r *record, old Object) {
+			history.stored(c, r, old)
+			s.deployApp(r)
+		},
+		dropped: func(r *record) { s.drop(s.claimOf(r)) },
 		actions: map[string]actionFunc{"upgrade": upgrade, "rollback": history.rollback},
+	}
+}
+
+func (s *Server) claimOf(app *record) *record {
+	return s.find(StevePrefix+claimType, text(app.Object, "clusterId")+"/"+text(app.Object, "targetNamespace")+"/"+text(app.Object, "name"))
+}
+
+// deployApp gives a chart a volume if its answers ask for one. The app itself lists
+// nothing of its release, but Rancher labels what Helm makes.
+func (s *Server) deployApp(app *record) {
+	if text(app.Object, "answers", "persistence.enabled") == "true" && s.claimOf(app) == nil {
+		s.insertSteve(text(app.Object, "clusterId"), claimType, Object{"metadata": Object{
+			"name": app.Object["name"], "namespace": app.Object["targetNamespace"], "labels": Object{"io.cattle.field/appId": app.Object["name"]},
+		}})
+	}
+}
+
+// spreadApp gives each target an app in a namespace of its own, and takes it from a former target.
+func (s *Server) spreadApp(r *record) {
+	kept := map[any]bool{}
+	for _, item := range items(r.Object, "targets") {
+		target := item.(Object)
+		clusterID, project, _ := strings.Cut(text(target, "projectId"), ":")
+		name := text(r.Object, "name") + "-" + project
+		target["appId"], kept[target["projectId"]] = name, true
+		if key := clusterID + "/" + project + ":" + name; s.find("app", key) == nil {
+			app := Object{"id": project + ":" + name, "name": name, "clusterId": clusterID, "projectId": target["projectId"], "targetNamespace": name, "multiClusterAppId": r.key}
+			for _, answer := range items(r.Object, "answers") {
+				maps.Copy(ensure(app, "answers"), child(answer.(Object), "values"))
+			}
+			s.deployApp(s.insert("app", key, app))
+		}
+	}
+	for _, app := range s.all("app").where("multiClusterAppId", r.key) {
+		if !kept[app.Object["projectId"]] {
+			s.drop(app)
+		}
 	}
 }
 
@@ -84,10 +127,16 @@ func (s *Server) multiClusterAppKind() *kind {
 				return slices.Contains(items(c.body, "projects"), any(text(item.(Object), "projectId")))
 			})
 		}
+		s.spreadApp(r)
 		return nil, nil
 	}
 	return &kind{
-		named: true, namespace: globalData, begins: "installing", finalized: true, stored: history.stored,
+		named: true, namespace: globalData, begins: "installing", finalized: true,
+		stored: func(c *call, r *record, old Object) {
+			history.stored(c, r, old)
+			s.spreadApp(r)
+		},
+		dropped: func(r *record) { s.dropWhere("multiClusterAppId", r.key, "app") },
 		actions: map[string]actionFunc{"addProjects": s.addProjects, "removeProjects": remove, "rollback": history.rollback},
 	}
 }
@@ -105,5 +154,6 @@ func (s *Server) addProjects(c *call, r *record) (any, error) {
 		targets = append(targets, Object{"projectId": id})
 	}
 	r.Object["targets"], r.Object["answers"] = targets, append(items(r.Object, "answers"), items(input, "answers")...)
+	s.spreadApp(r)
 	return nil, nil
 }

@@ -21,6 +21,7 @@ const (
 	operationType    = "catalog.cattle.io.operation"
 	provisioningType = "provisioning.cattle.io.cluster"
 	settingType      = "management.cattle.io.setting"
+	claimType        = "persistentvolumeclaim"
 	machineConfigs   = "rke-machine-config.cattle.io."
 )
 
@@ -30,7 +31,7 @@ type steveKind struct {
 	namespaced           bool
 	// owned objects can be made by any standard user, who then sees only their own.
 	owned bool
-	// readOnly objects are written by Rancher alone.
+	// readOnly objects are written by Rancher, or by the charts that it installs, alone.
 	readOnly bool
 	// admit checks and completes an object before it is stored; old is nil on a create.
 	admit     func(o, old Object) error
@@ -59,6 +60,14 @@ func (s *Server) steveKind(clusterID, id string) *steveKind {
 		k = steveKind{apiVersion: catalogVersion, kind: "App", namespaced: true, readOnly: true, actions: map[string]actionFunc{"uninstall": s.uninstall}}
 	case id == operationType:
 		k = steveKind{apiVersion: catalogVersion, kind: "Operation", namespaced: true, readOnly: true}
+	case id == claimType:
+		k = steveKind{apiVersion: "v1", kind: "PersistentVolumeClaim", namespaced: true, readOnly: true}
+	case id == "namespace":
+		k = steveKind{apiVersion: "v1", kind: "Namespace", readOnly: true}
+	case id == "persistentvolume":
+		k = steveKind{apiVersion: "v1", kind: "PersistentVolume", readOnly: true}
+	case id == "apiextensions.k8s.io.customresourcedefinition":
+		k = steveKind{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", readOnly: true}
 	case id == settingType && clusterID == localCluster:
 		k = steveKind{apiVersion: "management.cattle.io/v3", kind: "Setting", readOnly: true}
 	case id == provisioningType && provisions:

@@ -2,6 +2,8 @@ package rancher
 
 import (
 	"cmp"
+	"crypto/x509"
+	"encoding/base64"
 	"maps"
 	"net/http"
 	"net/url"
@@ -40,9 +42,15 @@ func (s *Server) download(_ *call, r *record, old Object) {
 		}
 		status := Object{"observedGeneration": dig(r.Object, "metadata", "generation"), "conditions": []any{condition}}
 		r.Object["status"] = status
+		// The type's comment says PEM, but every client parses one certificate in DER.
+		bundle, _ := base64.StdEncoding.DecodeString(text(r.Object, "spec", "caBundle"))
+		_, badBundle := x509.ParseCertificate(bundle)
 		switch parsed, err := url.Parse(address); {
 		case dig(r.Object, "spec", "enabled") == false:
 			delete(status, "conditions")
+		case len(bundle) > 0 && badBundle != nil:
+			condition["status"], condition["message"] = "False", badBundle.Error()
+			s.setSteveState(r, "downloading", failed, badBundle.Error())
 		case err != nil || parsed.Host == "" || strings.HasPrefix(parsed.Host, "unreachable."):
 			condition["status"], condition["message"] = "False", "dial tcp: no such host"
 			s.setSteveState(r, "downloading", failed, text(condition, "message"))

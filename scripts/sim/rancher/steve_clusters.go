@@ -7,6 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// Drained is the field of a stored /v3 cluster that says which nodes its last upgrade drained. The API does not show it.
+const Drained = "drained"
+
 func (s *Server) provisioningKind() steveKind {
 	return steveKind{
 		apiVersion: "provisioning.cattle.io/v1", kind: "Cluster", namespaced: true, owned: true, finalized: true,
@@ -41,6 +44,10 @@ func (s *Server) provisioningStored(c *call, r *record, old Object) {
 			cluster = s.insert("cluster", "c-m-"+randomName(8), Object{"name": text(r.Object, "metadata", "name"), "driver": "", "provisionedAs": r.key})
 			s.startCluster(cluster, c.userID)
 			status["clusterName"] = cluster.key
+		}
+		if old != nil && text(old, "spec", "kubernetesVersion") != text(r.Object, "spec", "kubernetesVersion") {
+			strategy := child(r.Object, "spec", "rkeConfig", "upgradeStrategy")
+			cluster.Object[Drained] = Object{"controlPlane": isTrue(strategy, "controlPlaneDrainOptions", "enabled"), "workers": isTrue(strategy, "workerDrainOptions", "enabled")}
 		}
 		if s.canBuild(r) && !isReady(cluster.Object) {
 			s.provision(cluster)

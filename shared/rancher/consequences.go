@@ -1,0 +1,95 @@
+package rancher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/lifecycle"
+	"github.com/muster/muster/shared/shell"
+)
+
+// machineChange is what a write does to one pool or node group.
+type machineChange struct {
+	group string
+	// destroys and starts each say how, or are empty.
+	destroys, starts string
+}
+
+// growth gives nothing for a group that does not grow.
+func growth(group string, from, to float64) []machineChange {
+	if to <= from {
+		return nil
+	}
+	machines := "1 machine in " + group + " starts"
+	if to-from > 1 {
+		machines = fmt.Sprintf("%.0f machines in %s start", to-from, group)
+	}
+	return []machineChange{{group: group, starts: machines + " to bill by the hour"}}
+}
+
+// built names the groups whose machines one generation's update changed.
+type built struct {
+	Generation int64    `json:"generation"`
+	Groups     []string `json:"groups"`
+}
+
+func (b *built) note(generation int64, groups []string) {
+	if len(groups) > 0 {
+		*b = built{generation, groups}
+	}
+}
+
+func (e engine) foresee(ctx context.Context, v *view, seen *sighting) (err error) {
+	if e.grants != nil {
+		seen.grant = e.grants(*seen)
+	}
+	if e.machines != nil {
+		seen.machines, err = e.machines(ctx, v, *seen)
+	}
+	return err
+}
+
+func (seen sighting) groups() (groups []string) {
+	for _, change := range seen.machines {
+		groups = append(groups, change.group)
+	}
+	return groups
+}
+
+func (seen sighting) consequences(s *subject) (all []lifecycle.Consequence) {
+	if seen.grant != "" {
+		all = append(all, lifecycle.Showing(events.GrantAdmin, "%s", seen.grant))
+	}
+	for _, change := range seen.machines {
+		if change.starts != "" {
+			all = append(all, lifecycle.Showing(events.Cost, "%s", change.starts))
+		}
+		if change.destroys == "" {
+			continue
+		}
+		isRecent := s.Memory.Built.Generation >= s.Generation-1 && slices.Contains(s.Memory.Built.Groups, change.group)
+		loss := lifecycle.Consequence{Name: events.ReplaceMachines, Message: change.destroys, Holds: !seen.want.Is("replaceMachines"), Preexisting: !isRecent}
+		if !slices.Contains(all, loss) {
+			all = append(all, loss)
+		}
+	}
+	return all
+}
+
+// held says what the write is held for, or gives "".
+func (seen sighting) held(s *subject) string {
+	var reasons []string
+	for _, consequence := range seen.consequences(s) {
+		if s.IsHeld(consequence) {
+			reasons = append(reasons, consequence.Message)
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func allowOnce(s *subject) string {
+	return "to go on, run: " + shell.Command("muster", "retry", string(s.Address), "--allow", events.ReplaceMachines)
+}
