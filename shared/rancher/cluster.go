@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
@@ -145,15 +144,6 @@ func (k clusters) next(s *subject, seen clusterSighting) lifecycle.Decision {
 	if seen.obstacle.blocks(s.Spec["access"] != nil) && seen.isNew(s) {
 		return lifecycle.Refuse("%s", seen.obstacle.text)
 	}
-	d := k.nextStage(s, seen)
-	isUnderway := d.Action == lifecycle.ActionStep && !d.Upkeep || d.Action == lifecycle.ActionWait
-	if isUnderway && !s.Deleting && s.Spec["access"] != nil && !isConnected(seen.object) {
-		return d.Causing(lifecycle.Showing(events.GrantAdmin, "the service account cattle-system/cattle, which Rancher's agent runs as, becomes the cluster's administrator"))
-	}
-	return d
-}
-
-func (k clusters) nextStage(s *subject, seen clusterSighting) lifecycle.Decision {
 	d := k.engine.next(s, seen.sighting)
 	if s.Deleting && d.Action == lifecycle.ActionDone {
 		if arn := s.Memory.Stored[outputKubeconfig]; arn != "" && s.OnDelete == resource.Retain {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/lifecycle"
@@ -30,15 +31,15 @@ func growth(group string, from, to float64) []machineChange {
 	return []machineChange{{group: group, starts: machines + " to bill by the hour"}}
 }
 
-// built names the groups whose machines one generation's update changed.
+// built names the groups whose machines an update changed.
 type built struct {
-	Generation int64    `json:"generation"`
-	Groups     []string `json:"groups"`
+	At     time.Time `json:"at"`
+	Groups []string  `json:"groups"`
 }
 
-func (b *built) note(generation int64, groups []string) {
+func (b *built) note(at time.Time, groups []string) {
 	if len(groups) > 0 {
-		*b = built{generation, groups}
+		*b = built{at, groups}
 	}
 }
 
@@ -70,7 +71,7 @@ func (seen sighting) consequences(s *subject) (all []lifecycle.Consequence) {
 		if change.destroys == "" {
 			continue
 		}
-		isRecent := s.Memory.Built.Generation >= s.Generation-1 && slices.Contains(s.Memory.Built.Groups, change.group)
+		isRecent := !s.Memory.Built.At.Before(s.UndoneAt) && slices.Contains(s.Memory.Built.Groups, change.group)
 		loss := lifecycle.Consequence{Name: events.ReplaceMachines, Message: change.destroys, Holds: !seen.want.Is("replaceMachines"), Preexisting: !isRecent}
 		if !slices.Contains(all, loss) {
 			all = append(all, loss)

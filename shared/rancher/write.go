@@ -166,7 +166,7 @@ func (e *edit) update(ctx context.Context) error {
 		return err
 	}
 	s := e.s
-	s.Memory.Built.note(s.Generation, e.groups)
+	s.Memory.Built.note(s.Now, e.groups)
 	if err := e.dialect().update(ctx, e); err != nil {
 		return err
 	}

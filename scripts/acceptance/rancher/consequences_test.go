@@ -38,7 +38,7 @@ func TestAPlanSaysThatTheAgentBecomesAnAdministrator(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.shows("Cluster/prod", "", "", "")
-	s.shows("Cluster/prod", "access: $access", events.GrantAdmin, "cattle-system/cattle")
+	s.shows("Cluster/prod", "access: $access", events.GrantAdmin, "service account")
 	s.ready("Cluster/prod", "access: $access")
 	s.shows("Cluster/prod", "access: $access, description: new", "", "")
 }
