@@ -80,5 +80,5 @@ func TestDependantsFollowAMove(t *testing.T) {
 
 	t.Log("a name that is left to the address must not replace the object")
 	renamed := strings.Replace(after, "name: billing-web", "name: web\nmovedFrom: rancher.Namespace/billing-web", 1)
-	sh.with(renamed, 1, "plan", "--set", "s", "--prune").says("billing-web").omits("1 replace")
+	sh.with(renamed, 2, "plan", "--set", "s", "--prune").says("1 move", "writes nothing to the remote")
 }
