@@ -49,9 +49,9 @@ func (a *api) sees(ctx context.Context, project string) error {
 	return a.require(ctx, right{"clusters", "get", "*"}, project, "a missing cluster cannot be told from a hidden one")
 }
 
-// A list can come back empty from a server whose cache is not filled yet, and a
-// policy can hide a single cluster.
-func (a *api) lacks(ctx context.Context, server, project string) error {
+// A list can come back empty from a proxy, or from a server whose cache is not
+// filled yet. Asked directly, Argo CD denies the right to a cluster that it lacks.
+func (a *api) lacks(ctx context.Context, server string) error {
 	var found entry
 	err := a.call(ctx, request{doing: "read " + server, method: http.MethodGet, path: pathOf(&entry{Server: server}), read: into(&found)})
 	switch {
@@ -60,7 +60,7 @@ func (a *api) lacks(ctx context.Context, server, project string) error {
 	case err != nil && !errors.Is(err, errDenied):
 		return err
 	}
-	return a.require(ctx, right{"clusters", "get", strings.TrimPrefix(project+"/"+server, "/")}, "", "a missing cluster cannot be told from a hidden one")
+	return nil
 }
 
 func (a *api) create(ctx context.Context, e *entry) error {

@@ -87,7 +87,7 @@ func (h *hub) list(ctx context.Context, f filter) ([]*entry, error) {
 // Kubernetes refuses a list outright, and never shows a part of one.
 func (h *hub) sees(context.Context, string) error { return nil }
 
-func (h *hub) lacks(context.Context, string, string) error { return nil }
+func (h *hub) lacks(context.Context, string) error { return nil }
 
 func (h *hub) create(ctx context.Context, e *entry) error {
 	secret := object(h.secret(secretName(e.Server)), nil)

@@ -189,7 +189,7 @@ func (o *observer) confirmAbsence(ctx context.Context, s *subject) error {
 		if server == "" || len(o.listing.spelt(server)) > 0 {
 			continue
 		}
-		if err := o.registry.lacks(ctx, server, project); err != nil {
+		if err := o.registry.lacks(ctx, server); err != nil {
 			return err
 		}
 	}

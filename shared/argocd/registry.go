@@ -17,7 +17,7 @@ type registry interface {
 	// sees fails unless lists show every cluster of a project.
 	sees(ctx context.Context, project string) error
 	// lacks fails unless a cluster that a list has left out is absent by another way of asking too.
-	lacks(ctx context.Context, server, project string) error
+	lacks(ctx context.Context, server string) error
 	create(context.Context, *entry) error
 	// update writes the named fields of an entry that was listed, each whole.
 	update(ctx context.Context, e *entry, fields []string) error

@@ -43,7 +43,7 @@ func (r *rig) start(ctx context.Context) (err error) {
 	if r.kube, err = r.group.Kubernetes(ctx); err != nil {
 		return err
 	}
-	if r.argo, err = r.group.ArgoCD(ctx, servers.PackagedArgoCD, r.kube, "p, muster, clusters, *, *, allow", "muster"); err != nil {
+	if r.argo, err = r.group.ArgoCD(ctx, r.kube, "p, muster, clusters, *, *, allow", "muster"); err != nil {
 		return err
 	}
 	if r.argo.Token, err = r.argo.IssueToken(ctx, "muster"); err != nil {

@@ -12,18 +12,21 @@ import (
 // ArgoCDNamespace is where Argo CD keeps its settings and cluster Secrets.
 const ArgoCDNamespace = "argocd"
 
-// ArgoCD is a real argocd-server, with no application controller. Its Token is
-// a session of the account admin.
+// ArgoCD is a real argocd-server. Its Token is a session of the account admin.
 type ArgoCD struct {
 	API
 	Password string // of admin
 	Hub      *Kubernetes
+
+	group                        *Group
+	program, redisPort, repoPort string
 }
 
 // ArgoCD installs Argo CD in hub and starts Redis and argocd-server. policy is
 // its policy.csv, and each of accounts can be given API tokens.
-func (g *Group) ArgoCD(ctx context.Context, program ArgoCDProgram, hub *Kubernetes, policy string, accounts ...string) (*ArgoCD, error) {
-	server, err := program(ctx)
+func (g *Group) ArgoCD(ctx context.Context, hub *Kubernetes, policy string, accounts ...string) (*ArgoCD, error) {
+	// The one binary is the CLI and every server.
+	program, err := Program(ctx, "argocd", "argocd-cli=3.4.3")
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +35,7 @@ func (g *Group) ArgoCD(ctx context.Context, program ArgoCDProgram, hub *Kubernet
 	if err != nil {
 		return nil, err
 	}
-	a := &ArgoCD{API: api, Hub: hub}
+	a := &ArgoCD{API: api, Hub: hub, group: g, program: program, redisPort: redisPort, repoPort: FreePort()}
 	if err := a.install(ctx, key, policy, accounts); err != nil {
 		return nil, fmt.Errorf("install Argo CD: %w", err)
 	}
@@ -45,11 +48,15 @@ func (g *Group) ArgoCD(ctx context.Context, program ArgoCDProgram, hub *Kubernet
 		return nil, err
 	}
 
-	nobody := "127.0.0.1:" + FreePort() // cluster calls need no repository server and no Dex
-	return a, g.Start(ctx, server, []string{
-		"--address=127.0.0.1", "--port=" + port, "--metrics-address=127.0.0.1", "--metrics-port=" + FreePort(),
-		"--namespace=" + ArgoCDNamespace, "--redis=127.0.0.1:" + redisPort, "--repo-server=" + nobody, "--dex-server=" + nobody, "--loglevel=warn",
-	}, []string{"ARGOCD_BINARY_NAME=argocd-server", "ARGOCD_FAKE_IN_CLUSTER=true", "KUBECONFIG=" + hub.KubeconfigFile}, a.logIn)
+	// Cluster calls need no repository server and no Dex.
+	return a, a.start(ctx, "argocd-server", nil, a.logIn,
+		"--address=127.0.0.1", "--port="+port, "--metrics-address=127.0.0.1", "--metrics-port="+FreePort(),
+		"--namespace="+ArgoCDNamespace, "--redis=127.0.0.1:"+redisPort, "--repo-server=127.0.0.1:"+a.repoPort, "--dex-server=127.0.0.1:"+FreePort())
+}
+
+func (a *ArgoCD) start(ctx context.Context, name string, env []string, ready func(context.Context) error, args ...string) error {
+	env = append([]string{"ARGOCD_BINARY_NAME=" + name, "ARGOCD_FAKE_IN_CLUSTER=true", "KUBECONFIG=" + a.Hub.KubeconfigFile}, env...)
+	return a.group.Start(ctx, a.program, append(args, "--loglevel=warn"), env, ready)
 }
 
 // IssueToken returns a new API token of an account.
@@ -91,17 +98,17 @@ func (a *ArgoCD) install(ctx context.Context, key []byte, policy string, account
 		return fmt.Sprintf(`{"metadata": {"name": %q, "labels": {"app.kubernetes.io/part-of": "argocd"}}, "data": %s}`, name, text)
 	}
 	// The server needs its three kinds to exist; it checks their contents itself.
-	definition := func(kind string) string {
+	definition := func(kind, subresources string) string {
 		return fmt.Sprintf(`{"metadata": {"name": "%[2]ss.argoproj.io"}, "spec": {"group": "argoproj.io", "scope": "Namespaced",
-			"names": {"kind": %[1]q, "plural": "%[2]ss"}, "versions": [{"name": "v1alpha1", "served": true, "storage": true,
-			"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, kind, strings.ToLower(kind))
+			"names": {"kind": %[1]q, "plural": "%[2]ss"}, "versions": [{"name": "v1alpha1", "served": true, "storage": true, "subresources": {%[3]s},
+			"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, kind, strings.ToLower(kind), subresources)
 	}
 	const definitions, namespace = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/api/v1/namespaces/" + ArgoCDNamespace
 	encode := base64.StdEncoding.EncodeToString
 	for _, object := range [][2]string{
-		{definitions, definition("Application")},
-		{definitions, definition("ApplicationSet")},
-		{definitions, definition("AppProject")},
+		{definitions, definition("Application", "")},
+		{definitions, definition("ApplicationSet", `"status": {}`)},
+		{definitions, definition("AppProject", "")},
 		{"/api/v1/namespaces", fmt.Sprintf(`{"metadata": {"name": %q}}`, ArgoCDNamespace)},
 		{namespace + "/configmaps", part("argocd-cm", settings)},
 		{namespace + "/configmaps", part("argocd-rbac-cm", map[string]string{"policy.csv": policy})},
