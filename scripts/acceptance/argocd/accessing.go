@@ -116,7 +116,7 @@ var accessing = []scenario{
 		if w.servers.Hub {
 			w.servers.AddApplication(w.name, sim.Destination{Server: w.server})
 			w.Delete(w.address)
-			w.waits("Applications run on unmanaged: "+w.name)
+			w.waits("would run on unmanaged: " + w.name)
 			w.ready(`server: $SERVER, $CONFIG, orphanApplications: true`)
 		}
 		w.deleted()
