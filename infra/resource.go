@@ -27,6 +27,8 @@ type Options struct {
 	DependsOn  []resource.Address `json:"dependsOn,omitempty"`
 	Import     string             `json:"import,omitempty"`
 	ReadOnly   bool               `json:"readOnly,omitempty"`
+	Allow      []string           `json:"allow,omitempty"`
+	MovedFrom  resource.Address   `json:"movedFrom,omitempty"`
 
 	// ControlPlane is the deployment, if this app declares it. It is then made
 	// before the resource and removed after it.

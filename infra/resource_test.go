@@ -31,6 +31,8 @@ func TestDocumentsAreCheckedAtSynthesis(t *testing.T) {
 		"tokens":                        {props: hsm(spec{"HsmType": token, "mode": token, "subnetIds": []string{token}, "hsmCount": number})},
 		"tokens for name and secret":    {props: registration(infra.Options{Name: token}, spec{"fromSecret": token})},
 		"token for the prefix":          {props: registration(infra.Options{Name: "a", Prefix: token}, secret)},
+		"allow and movedFrom":           {props: registration(infra.Options{Name: "a", Allow: []string{"deleteWorkloads"}, MovedFrom: "argocd.Cluster/b"}, secret)},
+		"unknown consequence":           {props: registration(infra.Options{Name: "a", Allow: []string{"all"}}, secret), want: "allow"},
 		"misspelt property":             {props: hsm(spec{"hsmTyp": token, "subnetIds": []string{token}}), want: "hsmType"},
 		"bad value beside a token":      {props: hsm(spec{"hsmType": "hsm2m.medium", "mode": "FIPS", "subnetIds": []string{token}, "hsmCount": -1}), want: "hsmCount"},
 		"literal secret":                {props: registration(named, "hunter2"), want: "bearerToken"},

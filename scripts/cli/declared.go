@@ -41,6 +41,8 @@ type declared struct {
 	// moves gives the new address of each one that a document is about to take over.
 	moves   map[resource.Address]resource.Address
 	members map[resource.Address]member
+	// owned counts the resources of each owner.
+	owned map[lifecycle.Owner]int
 	// strays are the members of the set that are not in the files.
 	strays []resource.Address
 	// outsiders gives an address's dependants that are in neither the files nor the set.
@@ -51,6 +53,8 @@ type declared struct {
 type member struct {
 	requestedAt                             time.Time
 	deleting, holdsObject, allowsMassDelete bool
+	// destroysMembers is true of an enrollment whose registrations go with it.
+	destroysMembers bool
 }
 
 func (a *app) declare(ctx context.Context, o declaration) (*declared, error) {
@@ -131,13 +135,13 @@ func (s *declared) checkForCycle(ctx context.Context) error {
 }
 
 func (s *declared) findStrays(ctx context.Context, set string) error {
-	s.members = map[resource.Address]member{}
+	s.members, s.owned = map[resource.Address]member{}, map[lifecycle.Owner]int{}
 	for r, err := range s.table.Records(ctx, "") {
 		if err != nil {
 			return err
 		}
-		if r.Owner == lifecycle.SetOwner(set) {
-			s.members[r.Address()] = member{r.RequestedAt, r.Deleting, r.HoldsObject(), slices.Contains(r.Document.Allow, events.MassDelete)}
+		if s.owned[r.Owner]++; r.Owner == lifecycle.SetOwner(set) {
+			s.members[r.Address()] = member{r.RequestedAt, r.Deleting, r.HoldsObject(), slices.Contains(r.Document.Allow, events.MassDelete), r.Document.OnDelete == resource.Destroy}
 		}
 		switch {
 		case s.inFiles[r.Address()] != nil, s.moves[r.Address()] != "":

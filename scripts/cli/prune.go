@@ -26,7 +26,7 @@ func (s *declared) planPrune(ctx context.Context) (pruning, error) {
 		return pruning{}, err
 	}
 	destroys := func(p lifecycle.Planned) bool { return !p.Retained && p.Change != lifecycle.NoChange }
-	destroyed, allowed, first := 0, true, 0
+	destroyed, members, allowed, first := 0, len(s.members), true, 0
 	for i, p := range plan {
 		if outsiders := s.outsiders[p.Address]; len(outsiders) > 0 {
 			plan[i].Notes = append(p.Notes, fmt.Sprintf("the delete waits for %s outside the set, such as %s", count(len(outsiders), "dependant"), outsiders[0]))
@@ -36,15 +36,18 @@ func (s *declared) planPrune(ctx context.Context) (pruning, error) {
 			if destroyed++; destroyed == 1 {
 				first = i
 			}
+			if registrations := s.owned[lifecycle.ParentOwner(p.Address)]; stored.destroysMembers {
+				destroyed, members = destroyed+registrations, members+registrations
+			}
 			allowed = allowed && stored.allowsMassDelete
 		}
 	}
-	if !lifecycle.MassDelete(destroyed, len(s.members)) {
+	if !lifecycle.MassDelete(destroyed, members) {
 		return pruning{plan: plan}, nil
 	}
 	mass := events.Consequence{
 		Name: events.MassDelete, Held: !allowed && !slices.Contains(s.allow, events.MassDelete),
-		Message: fmt.Sprintf("the prune destroys %d of the %d members of set %s", destroyed, len(s.members), s.set),
+		Message: fmt.Sprintf("the prune destroys %d of the %d members of set %s", destroyed, members, s.set),
 	}
 	plan[first].Consequences = append(plan[first].Consequences, mass)
 	return pruning{plan, &mass}, nil

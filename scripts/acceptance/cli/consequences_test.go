@@ -6,14 +6,20 @@ import (
 	"testing"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/scripts/sandbox"
 )
+
+func (sh shell) deployToProd() {
+	sh.t.Helper()
+	if err := sh.ArgoCD.AddApplicationSet(`{metadata: {name: web}, spec: {generators: [{clusters: {selector: {matchLabels: {env: prod}}}}],
+  template: {metadata: {name: "{{name}}-web"}, spec: {destination: {server: "{{server}}"}}}}}`); err != nil {
+		sh.t.Fatal(err)
+	}
+}
 
 func TestAHeldChangeWritesNothingWhileOthersGoOn(t *testing.T) {
 	sh := newShell(t)
-	if err := sh.ArgoCD.AddApplicationSet(`{metadata: {name: web}, spec: {generators: [{clusters: {selector: {matchLabels: {env: prod}}}}],
-  template: {metadata: {name: "{{name}}-web"}, spec: {destination: {server: "{{server}}"}}}}}`); err != nil {
-		t.Fatal(err)
-	}
+	sh.deployToProd()
 	sh.with(cluster("shop"), 0, "apply")
 	edit := strings.Replace(cluster("shop"), "env: prod", "env: Prod", 1) + cluster("other")
 
@@ -34,4 +40,26 @@ func TestAHeldChangeWritesNothingWhileOthersGoOn(t *testing.T) {
 
 	sh.run(3, "delete", "argocd.Cluster/other").says("held for orphanApplications", "other-web")
 	sh.run(0, "delete", "argocd.Cluster/other", "--allow", "orphanApplications")
+}
+
+func TestAnEKSTagThatWouldDeleteWorkloadsIsHeld(t *testing.T) {
+	sh := newShell(t)
+	sh.deployToProd()
+	shop := sh.EKS.Add(sandbox.Account, sandbox.Region, "shop", map[string]string{"env": "prod"})
+	const enrollment = "{kind: eks.Enrollment, name: all, spec: {labelsFromTags: [env], argocd: {}}}"
+	sh.with(enrollment, 0, "apply")
+	sh.Settle()
+	sh.with(strings.Replace(enrollment, "labelsFromTags: [env], ", "", 1), 2, "plan").says("deleteWorkloads (held)", "us-east-1-web")
+
+	sh.EKS.SetTags(shop.ARN, map[string]string{"env": "Prod"})
+	sh.Sweep()
+	sh.Settle()
+	sh.run(0, "list", "--status", "Waiting").says("argocd.Cluster/shop-")
+	if apps := sh.ArgoCD.Applications(); len(apps) != 1 {
+		t.Fatalf("after the tag changed, the Applications are %q", apps)
+	}
+	sh.with(enrollment, 0, "apply", "--allow", "deleteWorkloads")
+	if sh.Settle(); len(sh.ArgoCD.Applications()) != 0 {
+		t.Errorf("once allowed, the Applications are %q", sh.ArgoCD.Applications())
+	}
 }

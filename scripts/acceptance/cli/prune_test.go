@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/muster/muster/scripts/sandbox"
 )
 
 func (sh shell) testdata(name string) string {
@@ -86,4 +88,13 @@ func TestNothingIsPrunedThatCouldNotBePlanned(t *testing.T) {
 	sh.Faults.On("argocd", "ListClusters").From("argocd-inspect").Always().Fail(http.StatusBadGateway, "")
 	sh.with(clusters(1), 1, "apply", "--set", "s", "--prune").says("not pruned")
 	sh.wantRegistered("c1", true)
+}
+
+func TestAPruneCountsTheRegistrationsThatGoWithAnEnrollment(t *testing.T) {
+	sh := newShell(t)
+	for i := range 6 {
+		sh.EKS.Add(sandbox.Account, sandbox.Region, fmt.Sprint("eks", i), nil)
+	}
+	sh.with(cluster("kept")+"---\n{kind: eks.Enrollment, name: all, onDelete: destroy, spec: {argocd: {}}}", 0, "apply", "--set", "s")
+	sh.with(cluster("kept"), 3, "apply", "--set", "s", "--prune").says("destroys 7 of the 8 members")
 }
