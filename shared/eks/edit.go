@@ -27,7 +27,7 @@ func (c *comparison) coverage() *coverage {
 
 // keeps takes the tags of the child's cluster, if it was seen.
 func (covered coverage) keeps(child registration, now cluster) bool {
-	return slices.Contains(covered.Targets, child.target.String()) && slices.Contains(covered.Connections, child.via) &&
+	return slices.Contains(covered.Targets, child.String()) && slices.Contains(covered.Connections, child.via) &&
 		(!covered.Destroys || !now.running || spec{MatchTags: covered.MatchTags}.matches(now.tags))
 }
 
