@@ -58,6 +58,11 @@ func (c *comparison) foresee() []lifecycle.Consequence {
 	for _, child := range c.held {
 		add(child.document.Address(), child.held)
 	}
+	for _, ch := range c.changes {
+		if ch.move == retried {
+			add(ch.document.Address(), c.registrations[ch.document.Address()].held)
+		}
+	}
 	return all
 }
 

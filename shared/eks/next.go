@@ -195,7 +195,7 @@ func (c *comparison) differences() []events.Difference {
 		case released:
 			all = append(all, diff.Of(address, "released, as "+ch.why, ch.cluster.String()))
 		case retried:
-			all = append(all, diff.Of(address, "goes on", "held"))
+			all = append(all, diff.Of(address, "as declared", "held"))
 		case changes:
 			before := diff.Tree(ch.before)
 			for _, d := range diff.Report(diff.Compare(diff.Tree(ch.document), before, diff.Paths(before))) {
@@ -203,6 +203,9 @@ func (c *comparison) differences() []events.Difference {
 				all = append(all, d)
 			}
 		}
+	}
+	for _, child := range c.held {
+		all = append(all, diff.Of(string(child.document.Address()), "as declared", "held"))
 	}
 	return all
 }
