@@ -75,12 +75,13 @@ func (f fence) readValue(path string) ([]byte, error) {
 	return text, plainCause(err)
 }
 
-// checkLink refuses a symbolic link among the documents that leads out. Outside a
-// repository, one that the user named is their own choice, as is -f <(COMMAND).
+// checkLink refuses a document or a folder that a symbolic link takes out of bounds.
+// Outside a repository, one that the user named is their own choice, as is -f <(COMMAND).
 func (r Reader) checkLink(path, given string, named bool) error {
-	if info, _ := os.Lstat(path); info == nil || info.Mode()&os.ModeSymlink == 0 || named && repositoryOf(filepath.Dir(path)) == "" {
-		return nil
+	path, err := filepath.Abs(path)
+	if err != nil || named && repositoryOf(filepath.Dir(path)) == "" {
+		return err
 	}
-	_, err := r.fenceOf(filepath.Dir(path), given).admit(path)
+	_, err = r.fenceOf(filepath.Dir(path), given).admit(path)
 	return err
 }

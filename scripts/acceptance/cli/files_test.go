@@ -49,6 +49,7 @@ func TestDocumentsReadOnlyTheirRepositoryOrFolder(t *testing.T) {
 		"a document that is a link":         {"repo/fleet/a.yaml", "-> ../../home/key", "repo/fleet", outside, ""},
 		"a named document that is a link":   {"repo/fleet/a.yaml", "-> ../../home/key", "repo/fleet/a.yaml", outside, ""},
 		"a folder that is a link":           {"loose/sub", "-> ../home", "loose", outside, ""},
+		"a named path through a link":       {"repo/fleet", "-> ../home", "repo/fleet/b.yaml", outside, ""},
 		"under .git":                        {"repo/a.yaml", reading(".git/config"), "repo", "under .git", ""},
 		"a link into .git":                  {"repo/a.yaml", reading(".config"), "repo", "under .git", ""},
 		"under .git, widened":               {"repo/a.yaml", reading(".git/config"), "repo", "under .git", "."},
