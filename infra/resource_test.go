@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
 
 	"github.com/muster/muster/infra"
 )
@@ -86,5 +87,17 @@ func TestExampleRegistersItsEKSClusterWithBothSystems(t *testing.T) {
 		if got := flat(resources[id].Properties["spec"]); !strings.Contains(got, want) {
 			t.Errorf("%s has the spec %s, want %s in it", id, got, want)
 		}
+	}
+}
+
+func TestChartValuesGoIntoATemplateAsText(t *testing.T) {
+	stack := awscdk.NewStack(nil, nil, nil)
+	values := map[string]any{"enabled": false}
+	infra.NewResource(stack, "App", infra.ResourceProps{Options: infra.Options{Name: "a"}, Kind: "rancher.AppV2", Spec: map[string]any{
+		"clusterId": "c", "namespace": "n", "repoName": "r", "chartName": "c", "values": values,
+	}})
+
+	if got, want := flat(assertions.Template_FromStack(stack, nil).ToJSON()), `"values":"{\"enabled\":false}"`; !strings.Contains(got, want) {
+		t.Errorf("%s lacks %s", got, want)
 	}
 }
