@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 
 # The race detector would only slow the CDK's synthesis.
 UNRACED := ./infra/...
-RACED = $(filter-out $(shell go list $(UNRACED) ./scripts/proof/...),$(shell go list ./...))
+RACED = $(filter-out $(shell go list $(UNRACED) ./scripts/test/proof/...),$(shell go list ./...))
 TEST := go test -vet=off -timeout 30m
 
 .PHONY: build demo test test-raced test-unraced proof lint synth deploy smoke e2e bench dist snapshot generate
@@ -22,7 +22,7 @@ demo: build
 # fails on a grant that none used. The other settings only save time.
 test:
 	@export SANDBOX_USES=$$(mktemp -d) GOGC=400 GORACE=atexit_sleep_ms=0 && trap 'rm -rf "$$SANDBOX_USES"' EXIT && \
-		$(MAKE) --no-print-directory -k -j2 test-raced test-unraced && $(TEST) -race ./scripts/proof/grants
+		$(MAKE) --no-print-directory -k -j2 test-raced test-unraced && $(TEST) -race ./scripts/test/proof/grants
 
 test-raced:
 	@$(TEST) -race $(RACED)
@@ -32,7 +32,7 @@ test-unraced:
 
 # These take minutes with the race detector, so make e2e runs them that way.
 proof:
-	GOGC=400 $(TEST) ./scripts/proof
+	GOGC=400 $(TEST) ./scripts/test/proof
 
 lint:
 	go vet -tags e2e ./...
@@ -48,16 +48,16 @@ smoke: build
 	bin/muster smoke
 
 e2e:
-	go test -tags e2e -count=1 -p 1 -timeout 60m ./scripts/e2e/...
-	go test -count=1 -timeout 60m ./scripts/proof -run 'AnyCall|NoSecretLeaks' -every-call
-	go test -count=1 -timeout 60m -race ./scripts/proof
-	go test -count=1 ./scripts/acceptance/cloudhsm -contrary
+	go test -tags e2e -count=1 -p 1 -timeout 60m ./scripts/test/e2e/...
+	go test -count=1 -timeout 60m ./scripts/test/proof -run 'AnyCall|NoSecretLeaks' -every-call
+	go test -count=1 -timeout 60m -race ./scripts/test/proof
+	go test -count=1 ./scripts/test/acceptance/cloudhsm -contrary
 
 bench:
 	for b in scripts/bench/*/main.go; do go run ./$$(dirname $$b) || exit; done
 
 dist:
-	go run ./scripts/dist
+	go run ./scripts/tools/dist
 
 snapshot:
 	go run ./infra/snapshot

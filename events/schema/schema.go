@@ -4,7 +4,7 @@ package schema
 
 import _ "embed"
 
-//go:generate go run ../../scripts/schemagen document.schema.json
+//go:generate go run ../../scripts/tools/schemagen document.schema.json
 
 // Document is the JSON Schema (draft 2020-12) of one document of any kind. It
 // knows the canonical spelling of each property; Muster itself takes more.

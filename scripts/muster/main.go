@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/muster/muster/scripts/cli"
-	"github.com/muster/muster/scripts/sandbox"
+	"github.com/muster/muster/scripts/internal/cli"
+	"github.com/muster/muster/scripts/internal/sandbox"
 )
 
 func main() {

@@ -95,7 +95,8 @@ func anchorIn(candidates, certificate string) string {
 	return encodeCertificates(anchorOf(cert, certs)...)
 }
 
-var errAnotherCSR = errors.New("its key is not the one in the cluster's current CSR")
+// ErrAnotherCSR is CheckSigned's error for a certificate that was issued for another request.
+var ErrAnotherCSR = errors.New("its key is not the one in the cluster's current CSR")
 
 // maxPEMLength is the smaller of the two limits that AWS states.
 const maxPEMLength = 5000
@@ -106,9 +107,9 @@ type signed struct {
 	Anchor      string `json:"anchor,omitempty"`
 }
 
-// checkSigned holds every signer's work to the same rules, as AWS may take a
+// CheckSigned holds every signer's work to the same rules, as AWS may take a
 // bad certificate and fail only minutes later.
-func checkSigned(csrPEM, certificate, anchor string, now time.Time) (signed, error) {
+func CheckSigned(csrPEM, certificate, anchor string, now time.Time) (signed, error) {
 	csr, err := parseCSR(csrPEM)
 	if err != nil {
 		return signed{}, err
@@ -126,7 +127,7 @@ func checkSigned(csrPEM, certificate, anchor string, now time.Time) (signed, err
 	case !isForCSR(leaf) && slices.ContainsFunc(certs, isForCSR):
 		return signed{}, errors.New("it does not start with the cluster's certificate, which comes later or is swapped with trustAnchor")
 	case !isForCSR(leaf):
-		return signed{}, errAnotherCSR
+		return signed{}, ErrAnotherCSR
 	case chain == nil:
 		return signed{}, errors.New("trustAnchor does not hold the CA that signed it, up to a self-signed root")
 	case usesSHA1(leaf.SignatureAlgorithm):

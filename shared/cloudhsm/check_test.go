@@ -40,3 +40,10 @@ func TestBadSpecsAreRefusedBeforeAnyCall(t *testing.T) {
 func TestAnImportMayKeepARetentionFromBeforeTheLimit(t *testing.T) {
 	wantError(t, kind{}.Describe().Check(resource.Document{Import: "cluster-abcdefghijk", Spec: []byte(`{"backupRetentionDays":1000}`)}), "")
 }
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		t.Errorf("error = %v, want %q", err, want)
+	}
+}

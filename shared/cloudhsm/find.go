@@ -44,7 +44,7 @@ func (k kind) Find(ctx context.Context, conn connection.Connection, q lifecycle.
 			return nil, err
 		}
 		known := signing{signed: signed{Anchor: anchor}}
-		if identity, err := verifyIdentity(c.Certificates, conn.Settings, k.Now()); err == nil {
+		if identity, err := VerifyIdentity(c.Certificates, conn.Settings, k.Now()); err == nil {
 			known.CSR, known.Identity = c.Certificates.ClusterCsr, identity
 		}
 		outputs := outputsOf(c, memory{Signing: known})

@@ -21,8 +21,8 @@ const (
 	Chains Identity = "chains"
 )
 
-// verifyIdentity checks that the CSR comes from the HSM that both vendors vouch for.
-func verifyIdentity(certs ClusterCertificates, roots connection.Settings, now time.Time) (Identity, error) {
+// VerifyIdentity checks that the CSR comes from the HSM that both vendors vouch for.
+func VerifyIdentity(certs ClusterCertificates, roots connection.Settings, now time.Time) (Identity, error) {
 	hsm, err := verifyCSR(certs)
 	if err != nil {
 		return Unchecked, err

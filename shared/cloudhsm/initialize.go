@@ -105,7 +105,7 @@ func (at situation) verify() *lifecycle.Decision {
 		d.Patience = time.Hour
 		return &d
 	}
-	identity, err := verifyIdentity(c.Certificates, at.Connection.Settings, at.Now)
+	identity, err := VerifyIdentity(c.Certificates, at.Connection.Settings, at.Now)
 	if err != nil {
 		*m = signing{}
 		return new(lifecycle.Refuse("cluster %s failed its identity check, and nothing was signed: %v. Its HSM still costs %s: "+
@@ -148,9 +148,9 @@ func (at situation) takeOffline(ca CertificateAuthority) *lifecycle.Decision {
 		return new(lifecycle.Park(request))
 	}
 	var err error
-	m.signed, err = checkSigned(m.CSR, ca.SignedCertificate, ca.TrustAnchor, at.Now)
+	m.signed, err = CheckSigned(m.CSR, ca.SignedCertificate, ca.TrustAnchor, at.Now)
 	switch {
-	case errors.Is(err, errAnotherCSR):
+	case errors.Is(err, ErrAnotherCSR):
 		d := lifecycle.Park(fmt.Sprintf("signedCertificate is refused: %v, so it is for another cluster or for an HSM that AWS has replaced. Please %s", err, request))
 		d.Field = "spec.certificateAuthority.signedCertificate"
 		return &d

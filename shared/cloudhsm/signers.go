@@ -43,7 +43,7 @@ func (k kind) signCSR(ctx context.Context, s *subject) error {
 		return err
 	}
 	m.Order = ""
-	if m.signed, err = checkSigned(m.CSR, result.Certificate, result.Anchor, s.Now); err != nil {
+	if m.signed, err = CheckSigned(m.CSR, result.Certificate, result.Anchor, s.Now); err != nil {
 		return failure.Finalf("the certificate from %s cannot be used: %w", m.Signer, err)
 	}
 	return nil

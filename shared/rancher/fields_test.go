@@ -143,7 +143,7 @@ func apiTypes(t *testing.T) map[string]apiType {
 		maps.Copy(types[id].Fields, more.Fields)
 		maps.Copy(types[id].Flags, more.Flags)
 	}
-	for _, release := range readJSON[map[string]map[string]json.RawMessage](t, "../../scripts/sim/rancher/api-fields.json") {
+	for _, release := range readJSON[map[string]map[string]json.RawMessage](t, "../../scripts/internal/sim/rancher/api-fields.json") {
 		for _, scope := range []string{"management", "cluster", "project"} {
 			var listed map[string]apiType
 			if err := json.Unmarshal(release[scope], &listed); err != nil {
@@ -158,7 +158,7 @@ func apiTypes(t *testing.T) map[string]apiType {
 		On, Field string
 		apiType
 	}
-	for _, blocks := range readJSON[map[string][]block](t, "../../scripts/sim/rancher/drivers.json") {
+	for _, blocks := range readJSON[map[string][]block](t, "../../scripts/internal/sim/rancher/drivers.json") {
 		for _, b := range blocks {
 			add(b.On, apiType{Fields: map[string]string{b.Field: b.Field}})
 			add(b.Field, b.apiType)

@@ -19,7 +19,7 @@ import (
 )
 
 // Path is where the snapshot is kept, from the module's root.
-const Path = "scripts/sandbox/template.json"
+const Path = "scripts/internal/sandbox/template.json"
 
 // NewApp makes an app that writes only templates, into dir.
 func NewApp(dir string) awscdk.App {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/scripts/bench/figure"
-	"github.com/muster/muster/scripts/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox"
 )
 
 func main() {

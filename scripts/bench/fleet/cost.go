@@ -9,8 +9,8 @@ import (
 
 	"github.com/muster/muster/functions"
 	"github.com/muster/muster/scripts/bench/figure"
-	"github.com/muster/muster/scripts/sandbox"
-	"github.com/muster/muster/scripts/sandbox/faults"
+	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox/faults"
 )
 
 // US East list prices in dollars, with no free tier.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/scripts/sandbox"
-	"github.com/muster/muster/scripts/sim"
+	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sim"
 	"github.com/muster/muster/shared/lifecycle"
 )
 

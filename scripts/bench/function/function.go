@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/functions"
-	"github.com/muster/muster/scripts/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox"
 )
 
 // Build compiles a main package as a deploy does, and gives the binary's size.

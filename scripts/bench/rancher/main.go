@@ -9,7 +9,7 @@ import (
 	"os/signal"
 
 	"github.com/muster/muster/scripts/bench/figure"
-	"github.com/muster/muster/scripts/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/scripts/e2e/rancher/tofu"
-	"github.com/muster/muster/scripts/sandbox"
-	"github.com/muster/muster/scripts/sim"
+	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sim"
+	"github.com/muster/muster/scripts/test/e2e/rancher/tofu"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/resource"

@@ -1,0 +1,139 @@
+// Package dynamodb stands before kumo's DynamoDB. It refuses what AWS would
+// refuse and kumo lets through, cuts pages short, and answers the common reads
+// from a sorted copy, as kumo sorts the whole table for each page.
+package dynamodb
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+
+	"github.com/muster/muster/scripts/internal/sandbox/awsapi"
+	"github.com/muster/muster/scripts/internal/sandbox/template"
+)
+
+// Service holds one deployment's tables.
+type Service struct {
+	// PageSize is the most items on a page.
+	PageSize int
+	// Changed is called after each write.
+	Changed func()
+
+	mu     sync.RWMutex
+	tables map[string]*table
+}
+
+// Create makes a table, unless it is there from an earlier deployment.
+func (s *Service) Create(ctx context.Context, t template.Table) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tables[t.TableName] != nil {
+		return nil
+	}
+	var schema []struct{ AttributeName string }
+	if err := json.Unmarshal(t.KeySchema, &schema); err != nil {
+		return err
+	}
+	if s.tables == nil {
+		s.tables = map[string]*table{}
+	}
+	s.tables[t.TableName] = &table{hashKey: schema[0].AttributeName, rangeKey: schema[len(schema)-1].AttributeName, partitions: map[string][]row{}}
+	return awsapi.DynamoDB.Call(ctx, "CreateTable", t, nil)
+}
+
+// Drop deletes the tables.
+func (s *Service) Drop(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.tables {
+		_ = awsapi.DynamoDB.Call(ctx, "DeleteTable", awsapi.Object{"TableName": name}, nil)
+	}
+	s.tables = nil
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reply, err := s.answer(r)
+	if err != nil {
+		awsapi.WriteError(w, err)
+		return
+	}
+	awsapi.WriteJSON(w, reply.Code, json.RawMessage(reply.Body.Bytes()))
+}
+
+// answer gives a refusal by kumo as a reply, not as an error.
+func (s *Service) answer(r *http.Request) (*httptest.ResponseRecorder, error) {
+	ctx, operation, body := r.Context(), awsapi.Target(r), awsapi.Body(r)
+	actions, err := Actions(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.validate(actions); err != nil {
+		return nil, err
+	}
+	switch operation {
+	case "PutItem", "DeleteItem", "TransactWriteItems":
+		return s.write(ctx, operation, body, actions), nil
+	case "Query", "Scan":
+		return s.page(ctx, body, actions[0])
+	case "GetItem":
+		return s.get(ctx, body, actions[0]), nil
+	case "DescribeTable", "ListTables", "DescribeTimeToLive":
+		return awsapi.DynamoDB.Send(ctx, operation, body), nil
+	default:
+		return nil, errUnserved(operation)
+	}
+}
+
+// kumo silently ignores parts of an update expression, and Muster writes whole items.
+func errUnserved(operation string) error {
+	return awsapi.Refuse("UnknownOperationException", "the sandbox does not serve DynamoDB's %s", operation)
+}
+
+func (s *Service) write(ctx context.Context, operation string, body []byte, actions []Action) *httptest.ResponseRecorder {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reply := awsapi.DynamoDB.Send(ctx, operation, body)
+	if reply.Code != http.StatusOK {
+		reply.Body = bytes.NewBuffer(bytes.ReplaceAll(reply.Body.Bytes(), []byte(`"Code":""`), []byte(`"Code":"None"`)))
+		return reply
+	}
+	for _, a := range actions {
+		if t := s.tables[a.TableName]; t != nil && a.Operation != "ConditionCheckItem" {
+			t.set(a)
+		}
+	}
+	s.Changed()
+	return reply
+}
+
+func (s *Service) get(ctx context.Context, body []byte, a Action) *httptest.ResponseRecorder {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	t := s.tables[a.TableName]
+	if t == nil || a.ProjectionExpression != "" || len(a.Key) != 2 {
+		return awsapi.DynamoDB.Send(ctx, a.Operation, body)
+	}
+	return &httptest.ResponseRecorder{Code: http.StatusOK, Body: t.get(a.Key)}
+}
+
+func (s *Service) page(ctx context.Context, body []byte, a Action) (*httptest.ResponseRecorder, error) {
+	a.Limit = min(cmp.Or(a.Limit, s.PageSize), s.PageSize)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if t := s.tables[a.TableName]; t != nil {
+		if page, served := t.query(a); served {
+			return &httptest.ResponseRecorder{Code: http.StatusOK, Body: page}, nil
+		}
+	}
+	var in map[string]any
+	if err := json.Unmarshal(body, &in); err != nil {
+		return nil, err
+	}
+	in["Limit"] = a.Limit
+	body, err := json.Marshal(in)
+	return awsapi.DynamoDB.Send(ctx, a.Operation, body), err
+}
