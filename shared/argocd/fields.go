@@ -19,7 +19,7 @@ type desire struct {
 func desireOf(s *subject, at *location) desire {
 	spec := s.Spec.entryFields()
 	if !imported(s) {
-		spec.Name = cmp.Or(spec.Name, s.Address.Name())
+		spec.Name = cmp.Or(spec.Name, s.DefaultName)
 	}
 	var implied []diff.Path
 	if s.Spec.Project != nil {

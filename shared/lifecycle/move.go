@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/resource"
 )
 
@@ -45,16 +44,10 @@ func checkMove(old, r *Record, doc resource.Document, owner Owner) error {
 	return nil
 }
 
-// keepsObject refuses to replace an object only because its name, which the
-// document leaves to the address, has changed with the address.
-func keepsObject(r *Record, decision Decision) Decision {
-	i := slices.IndexFunc(decision.Diff, func(d events.Difference) bool { return d.Path == "name" })
-	if r.Document.MovedFrom == "" || r.Deleting || i < 0 || decision.Change != Replace || specName(r.Document) != nil {
-		return decision
-	}
-	refusal := Refuse("movedFrom keeps the object, but spec.name defaults to the document's name and cannot change; set spec.name to %s", decision.Diff[i].Actual)
-	refusal.Diff = decision.Diff
-	return refusal
+// keptName is what spec.name defaults to after movedFrom: what it was before.
+func keptName(old *Record) (name string) {
+	_ = json.Unmarshal(specName(old.Document), &name) // absent, or a reference
+	return cmp.Or(name, old.Remote.Name, old.Document.Name)
 }
 
 func specName(doc resource.Document) json.RawMessage {
@@ -146,6 +139,9 @@ func (o *round) takeOver(ctx context.Context, old *Record) error {
 		return nil
 	}
 	r.Remote, r.Outputs, r.Successor, r.MovedFrom = old.Remote, old.Outputs, "", r.Document.MovedFrom
+	if r.Remote.Name = ""; r.MovedFrom == old.Address() {
+		r.Remote.Name = keptName(old)
+	}
 	r.Paused, r.PausedAt = r.Paused || old.Paused, old.PausedAt
 	r.Generation, r.ReadyGeneration = max(r.Generation, old.Generation+1), old.ReadyGeneration
 	r.History = slices.Concat(old.History, slices.DeleteFunc(r.History, func(e Entry) bool { return slices.Contains(old.History, e) }))
@@ -186,7 +182,7 @@ func (o *round) handBack(ctx context.Context) error {
 			return nil
 		}
 		if r.Successor = old.Address(); handedOver {
-			old.Remote, old.Remote.Claims, old.Successor = r.Remote, nil, ""
+			old.Remote, old.Remote.Claims, old.Remote.Name, old.Successor = r.Remote, nil, old.Remote.Name, ""
 			old.Generation, old.Rollback, old.UndoneAt = max(old.Generation, r.Generation)+1, true, time.Time{}
 			o.Desk.enqueue(old, "taking its object back")
 		}

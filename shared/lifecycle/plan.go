@@ -98,7 +98,8 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 		refusal := cmp.Or(checkOwner(stored, VerbApply, req.Owner), checkFixed(stored, doc))
 		if old := records[doc.MovedFrom]; stored.AwaitsMove(doc) && old.Live() {
 			r, same, refusal = old.clone(), false, cmp.Or(refusal, checkMove(old, stored, doc, req.Owner))
-			r.storedAs, planned.MovedFrom, planned.Stored = old.Address(), old.Address(), false
+			r.storedAs, r.Remote.Name = old.Address(), keptName(old)
+			planned.MovedFrom, planned.Stored = old.Address(), false
 		}
 		if r.Document, r.Deleting, r.Inputs = doc, false, req.Inputs.over(doc, inputsFrom(doc, records)); !same {
 			r.Generation++

@@ -147,7 +147,7 @@ func (o *round) look(ctx context.Context) (*subject, Decision, error) {
 	if s.Settled || decision.Action == ActionDone {
 		decision = lacking(decision, missing)
 	}
-	return s, keepsObject(r, decision), err
+	return s, decision, err
 }
 
 // takeStock stores what the kind has learnt, and overrules a decision that

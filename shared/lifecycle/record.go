@@ -130,6 +130,8 @@ type Remote struct {
 	ID   string `json:"id,omitempty"`
 	// Place is where the object lives.
 	Place connection.Place `json:"place,omitempty"`
+	// Name is what spec.name defaults to, where a move has kept it.
+	Name string `json:"name,omitempty"`
 	// Parent is the address that owns the object's members, if not that in Mark.
 	Parent resource.Address `json:"parent,omitempty"`
 	// Import is the id that was adopted.

@@ -52,6 +52,8 @@ func (m Mark) Holder() string { return m.Deployment + ":" + string(m.Address) }
 // Context is the part of a subject that is the same for every kind.
 type Context struct {
 	Address resource.Address
+	// DefaultName is that of the address, or the one that the object had before movedFrom.
+	DefaultName string
 	// StoredAs is Address, but in the plan of a move: there it is the old address.
 	StoredAs   resource.Address
 	Connection connection.Connection

@@ -71,7 +71,7 @@ func (v surveyor) survey(ctx context.Context, findings []*finding) []*finding {
 	})
 	for i, f := range listed {
 		if f.err = err; err == nil {
-			f.decision, f.err = keepsObject(f.record, decisions[i].Seen), decisions[i].Err
+			f.decision, f.err = decisions[i].Seen, decisions[i].Err
 		}
 		if f.subject.Settled {
 			f.decision = lacking(f.decision, f.missing)

@@ -9,7 +9,7 @@ import (
 
 // moved is cluster(from) under another address.
 func moved(from, to string, more ...string) string {
-	return strings.Replace(cluster(from, append(more, "movedFrom: argocd.Cluster/"+from)...), "name: "+from+"\nspec:", "name: "+to+"\nspec:\n  name: "+from, 1)
+	return strings.Replace(cluster(from, append(more, "movedFrom: argocd.Cluster/"+from)...), "name: "+from+"\nspec:", "name: "+to+"\nspec:", 1)
 }
 
 func TestMovedFromKeepsTheObjectAndItsHistory(t *testing.T) {
@@ -29,6 +29,7 @@ func TestMovedFromKeepsTheObjectAndItsHistory(t *testing.T) {
 	reused := strings.Replace(cluster("other"), "name: other\nspec:", "name: old\nspec:\n  name: other", 1)
 	sh.with(moved("old", "new"), 0, "plan", "--set", "s", "--prune")
 	sh.with(moved("old", "new", "onDrift: repair")+reused, 0, "apply", "--set", "s", "--prune")
+	sh.with(strings.Replace(moved("old", "new"), "movedFrom:", "# movedFrom:", 1)+reused, 2, "plan", "--set", "s").says("1 store")
 	sh.run(0, "delete", "argocd.Cluster/new", "--set", "s")
 	sh.wantRegistered("old", false)
 	sh.wantRegistered("other", true)
