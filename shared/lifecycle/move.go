@@ -182,7 +182,8 @@ func (o *round) handBack(ctx context.Context) error {
 			return nil
 		}
 		if r.Successor = old.Address(); handedOver {
-			old.Remote, old.Remote.Claims, old.Remote.Name, old.Successor = r.Remote, nil, old.Remote.Name, ""
+			name := old.Remote.Name
+			old.Remote, old.Remote.Claims, old.Remote.Name, old.Successor = r.Remote, nil, name, ""
 			old.Generation, old.Rollback, old.UndoneAt = max(old.Generation, r.Generation)+1, true, time.Time{}
 			o.Desk.enqueue(old, "taking its object back")
 		}
