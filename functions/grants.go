@@ -84,10 +84,15 @@ func UseDesk(more ...Grant) []Grant {
 		ReadTable("GetItem", "Query"),
 		WriteTable("PutItem", "DeleteItem"),
 		{Actions: []string{"events:PutEvents"}, Resources: []string{BusARN}},
-		{Actions: []string{"states:StartExecution"}, Resources: forEachSystem(func(system string) string {
-			return "arn:${Partition}:states:${Region}:${Account}:stateMachine:${Prefix}-" + system
-		})},
+		StartRuns(),
 	}, more)
+}
+
+// StartRuns allows giving a free slot to the next in a connection's queue.
+func StartRuns() Grant {
+	return Grant{Actions: []string{"states:StartExecution"}, Resources: forEachSystem(func(system string) string {
+		return "arn:${Partition}:states:${Region}:${Account}:stateMachine:${Prefix}-" + system
+	})}
 }
 
 // InvokeSweeps allows starting each system's sweep.

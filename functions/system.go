@@ -57,10 +57,12 @@ func (s System) Package() Package {
 		describeSecrets = []Grant{documentSecrets("DescribeSecret")}
 		listSecrets = []Grant{{Actions: []string{"secretsmanager:ListSecrets"}, Resources: []string{"*"}, Wide: "ListSecrets takes no resource, and gives no value."}}
 	}
+	passSlot := StartRuns()
+	passSlot.Unexercised = "A run needs it only to pass its slot to another that waits, which the scenarios show on Argo CD."
 	all := []Function{{
 		Name: PollStateOf(s.Name), Description: "Compares a resource with its remote object and names the next step.",
 		Timeout: lifecycle.StepTimeout,
-		Grants:  slices.Concat([]Grant{ReadTable("GetItem", "Query"), WriteTable("PutItem", "DeleteItem")}, describeSecrets, s.Read, s.Poll),
+		Grants:  slices.Concat([]Grant{ReadTable("GetItem", "Query"), WriteTable("PutItem", "DeleteItem"), passSlot}, describeSecrets, s.Read, s.Poll),
 		Handler: func(rt *Runtime) lambda.Handler { return lambda.NewHandler(runner(rt).PollState) },
 	}, {
 		Name: SweepOf(s.Name), Description: "Checks the system's resources for drift.",

@@ -77,6 +77,12 @@ func (c *client) call(ctx context.Context, r request) error {
 }
 
 func (c *client) send(ctx context.Context, r request, token string) error {
+	if r.needs == "" {
+		// A write can take a minute, while Argo CD probes the cluster.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, lifecycle.CallTimeout)
+		defer cancel()
+	}
 	var body []byte
 	if r.body != nil {
 		body = lifecycle.JSON(r.body)

@@ -139,6 +139,7 @@ func (d *Desk) declare(r *Record, req Request) error {
 		d.post(r, Message{Wake: dropped})
 	}
 	d.supersede(r, req)
+	r.Releasing = false
 	r.Document, r.Via, r.Deleting, r.Predecessor, r.Repairs = req.Document, via, false, req.Predecessor, nil
 	d.note(r, "request", describe(req))
 	return nil
@@ -199,6 +200,9 @@ func (d *Desk) acceptRemoval(r *Record, req Request) error {
 		outcome := r.outcome()
 		outcome.Message = "there is no such resource"
 		d.answer(r, events.ResourceDeleted, outcome)
+	case req.Verb == VerbRelease && r.Lease != nil && r.Remote.ID == "" && r.Remote.mayExist():
+		r.Releasing = true
+		d.enqueue(r, "waiting for the create under way")
 	case req.Verb == VerbRelease:
 		d.bury(r, "released", r.Remote.mayExist())
 	default:

@@ -31,9 +31,6 @@ func (o *round) carryOut(s *subject, decision Decision) {
 		o.attempt(s, decision)
 	case decision.Action == ActionWait:
 		o.waitPatiently(seconds(decision.Wait), cmp.Or(decision.Patience, defaultPatience), decision.Message)
-	case decision.Action == actionYield:
-		r.Lease = nil
-		desk.enqueue(r, decision.Message)
 	case decision.Action == ActionDone && r.Deleting:
 		desk.bury(r, cmp.Or(decision.Message, "deleted"), decision.Retained)
 	case decision.Action == ActionDone:
@@ -142,6 +139,7 @@ func (o *round) waitPatiently(wait int, patience time.Duration, message string) 
 func (o *round) pause(wait int, message string) {
 	o.next, o.wait = NextWait, max(wait, 1)
 	o.r.Lease.Waited += o.wait
+	o.r.Lease.sleep()
 	if intent := o.r.Remote.Intent; intent != nil {
 		intent.Seconds -= o.wait
 	}

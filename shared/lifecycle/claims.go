@@ -101,9 +101,6 @@ func (o *round) contest(ctx context.Context, holder resource.Address, claim stri
 	case o.isRenameOf(other), !other.Live():
 	case !other.Deleting || !other.Busy():
 		return heldBy(holder, claim), nil
-	case other.Lease == nil && !other.Paused && other.Via == o.r.Via:
-		// Runs that waited here could take every slot from the deletes that they wait for.
-		wait.Action = actionYield
 	}
 	return wait, nil
 }

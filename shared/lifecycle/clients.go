@@ -1,16 +1,19 @@
 package lifecycle
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/muster/muster/shared/connection"
 )
@@ -55,6 +58,7 @@ func transportTrusting(ca string) *http.Transport {
 // AWSFor acts in an AWS connection's account and region.
 func (s Services) AWSFor(c connection.Connection) aws.Config {
 	cfg := s.AWS.Copy()
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), withCallTimeout)
 	if c.Region != "" {
 		cfg.Region = c.Region
 	}
@@ -74,4 +78,17 @@ func (s Services) AWSFor(c connection.Connection) aws.Config {
 	}
 	cfg.Credentials, _ = cached.(*aws.CredentialsCache)
 	return cfg
+}
+
+// CallTimeout bounds a call to a remote system, so that one that hangs does not
+// use up its function's time.
+const CallTimeout = 30 * time.Second
+
+func withCallTimeout(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("CallTimeout",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+			defer cancel()
+			return next.HandleInitialize(ctx, in)
+		}), middleware.Before)
 }

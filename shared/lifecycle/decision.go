@@ -26,8 +26,6 @@ const (
 	ActionDone Action = "done"
 	// ActionRefuse ends the run as Failed.
 	ActionRefuse Action = "refuse"
-	// actionYield gives up the run's slot and goes to the back of the queue.
-	actionYield Action = "yield"
 )
 
 // Change is what a plan calls a decision.

@@ -61,6 +61,9 @@ func (d *Desk) updateOnce(ctx context.Context, address resource.Address, before 
 			return nil, err
 		}
 	}
+	if before != nil && before.Unreadable {
+		return nil, unreadable(before.Message)
+	}
 	after := blank(address)
 	if before != nil {
 		after = before.clone()

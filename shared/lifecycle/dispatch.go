@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/shared/connection"
@@ -23,7 +25,7 @@ const (
 // missed.
 func (d *Desk) Dispatch(ctx context.Context, via connection.Key) error {
 	const page = 20
-	for {
+	for last := []resource.Address(nil); ; {
 		queue, err := d.Store.Queue(ctx, via, page)
 		if err != nil || len(queue) == 0 {
 			return err
@@ -32,14 +34,16 @@ func (d *Desk) Dispatch(ctx context.Context, via connection.Key) error {
 		if err != nil {
 			return err
 		}
+		had := len(free)
 		for _, address := range queue {
 			if free, err = d.start(ctx, address, via, free); err != nil || len(free) == 0 {
 				return err
 			}
 		}
-		if len(queue) < page {
+		if len(queue) < page || len(free) == had && slices.Equal(queue, last) {
 			return nil
 		}
+		last = queue
 	}
 }
 
@@ -79,6 +83,8 @@ func (d *Desk) start(ctx context.Context, address resource.Address, via connecti
 		switch {
 		case errors.Is(err, ErrTaken):
 			continue
+		case errors.Is(err, ErrUnreadable):
+			return free, nil
 		case err != nil:
 			return nil, fmt.Errorf("lease %s: %w", address, err)
 		case !r.heldBy(run):
@@ -93,7 +99,7 @@ func (d *Desk) lease(r *Record, run string, slot int) {
 	now := d.Now()
 	r.Lease = &Lease{
 		Run: run, Via: r.Via, Slot: slot, StartedAt: now, ExpiresAt: now.Add(leaseLife),
-		Generation: r.Generation, Restarts: r.Queued.Restarts, HoldSeconds: r.Queued.HoldSeconds,
+		Progress: *cmp.Or(r.Queued.Progress, &Progress{Generation: r.Generation}), Restarts: r.Queued.Restarts, HoldSeconds: r.Queued.HoldSeconds,
 	}
 	r.Queued = nil
 	r.working("looking")

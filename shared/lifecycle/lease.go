@@ -15,6 +15,8 @@ type Ticket struct {
 	HoldSeconds int `json:"holdSeconds,omitempty"`
 	// Restarts counts the runs before this one that died.
 	Restarts int `json:"restarts,omitempty"`
+	// Progress is that of a run that has handed over.
+	Progress *Progress `json:"progress,omitempty"`
 }
 
 // Lease is one run's hold on an address, and its progress.
@@ -27,6 +29,13 @@ type Lease struct {
 	HoldSeconds int            `json:"holdSeconds,omitempty"`
 	Restarts    int            `json:"restarts,omitempty"`
 	Rounds      int            `json:"rounds,omitempty"`
+	// Sleeping says that the run has given its slot up while it waits.
+	Sleeping bool `json:"sleeping,omitempty"`
+	Progress
+}
+
+// Progress is what bounds the work on one generation, however many runs it takes.
+type Progress struct {
 	// Generation is the one that the counts and the attempt belong to.
 	Generation  int64    `json:"generation"`
 	Attempt     *Attempt `json:"attempt,omitempty"`

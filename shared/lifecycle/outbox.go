@@ -25,43 +25,77 @@ func (d *Desk) deliver(ctx context.Context, r *Record, postedBy time.Time) error
 	if len(due) == 0 {
 		return nil
 	}
-	// A reply that cannot be sent must not hold up the dependants.
-	if err := errors.Join(d.send(ctx, due), d.wakeOthers(ctx, r, due)); err != nil {
-		return fmt.Errorf("send the outcome of %s: %w", r.Address(), err)
-	}
+	// Each destination is acknowledged alone, so one that refuses has no other repeated.
+	notPublished, notAnswered, notWoken := d.publish(ctx, due), d.answerAskers(ctx, due), d.wakeOthers(ctx, r, due)
 	_, err := d.update(ctx, r.Address(), r, func(r *Record) error {
-		r.Outbox = slices.DeleteFunc(r.Outbox, func(m Message) bool {
-			return slices.ContainsFunc(due, func(sent Message) bool { return sent.ID == m.ID })
-		})
+		var left []Message
+		for _, m := range r.Outbox {
+			if slices.ContainsFunc(due, func(sent Message) bool { return sent.ID == m.ID }) {
+				m.Published, m.Answered = m.Published || notPublished == nil, m.Answered || notAnswered == nil
+				if notWoken == nil {
+					m.Wake, m.WakeDependants = nil, false
+				}
+				if m.Published && m.Answered && notWoken == nil {
+					continue
+				}
+			}
+			left = append(left, m)
+		}
+		r.Outbox = left
 		return nil
 	})
-	return err
+	if err := errors.Join(notPublished, notAnswered, notWoken, err); err != nil {
+		return fmt.Errorf("send the outcome of %s: %w", r.Address(), err)
+	}
+	return nil
 }
 
+// send is for messages that no outbox holds.
 func (d *Desk) send(ctx context.Context, messages []Message) error {
-	var receipts []Receipt
-	var replyTo []string
-	for _, m := range messages {
-		if m.Outcome == nil {
-			continue
-		}
-		askers := slices.DeleteFunc(slices.Clone(m.Askers), func(a Asker) bool { return a == Asker{} })
-		if len(askers) == 0 {
-			askers = []Asker{{}}
-		}
-		for i, asker := range askers {
-			receipt := Receipt{Type: m.Type, Outcome: *m.Outcome}
-			receipt.Outcome.OutcomeID, receipt.Outcome.RequestID = fmt.Sprintf("%s-%d", m.ID, i), asker.RequestID
-			receipts, replyTo = append(receipts, receipt), append(replyTo, asker.ReplyTo)
+	return errors.Join(d.publish(ctx, messages), d.answerAskers(ctx, messages))
+}
+
+// receipts gives a message's outcome once for each asker, or once if nobody asked.
+func (m Message) receipts(yield func(Asker, Receipt) bool) {
+	if m.Outcome == nil {
+		return
+	}
+	askers := slices.DeleteFunc(slices.Clone(m.Askers), func(a Asker) bool { return a == Asker{} })
+	if len(askers) == 0 {
+		askers = []Asker{{}}
+	}
+	for i, asker := range askers {
+		receipt := Receipt{Type: m.Type, Outcome: *m.Outcome}
+		receipt.Outcome.OutcomeID, receipt.Outcome.RequestID = fmt.Sprintf("%s-%d", m.ID, i), asker.RequestID
+		if !yield(asker, receipt) {
+			return
 		}
 	}
-	errs := []error{d.Publisher.Publish(ctx, slices.DeleteFunc(slices.Clone(receipts), func(r Receipt) bool { return r.Type == Taken }))}
-	for i, receipt := range receipts {
-		switch {
-		case replyTo[i] != "" && d.Replier != nil:
-			errs = append(errs, d.Replier.Reply(ctx, replyTo[i], receipt))
-		case receipt.Outcome.RequestID != "":
-			errs = append(errs, d.Store.PutReceipt(ctx, receipt, d.Now().Add(receiptLife)))
+}
+
+func (d *Desk) publish(ctx context.Context, messages []Message) error {
+	var all []Receipt
+	for _, m := range messages {
+		for _, receipt := range m.receipts {
+			if !m.Published && m.Type != Taken {
+				all = append(all, receipt)
+			}
+		}
+	}
+	return d.Publisher.Publish(ctx, all)
+}
+
+func (d *Desk) answerAskers(ctx context.Context, messages []Message) error {
+	var errs []error
+	for _, m := range messages {
+		for asker, receipt := range m.receipts {
+			switch {
+			case m.Answered:
+			case asker.ReplyTo != "" && d.Replier != nil:
+				errs = append(errs, d.Replier.Reply(ctx, asker.ReplyTo, receipt))
+			case asker.RequestID != "":
+				errs = append(errs, d.Store.PutReceipt(ctx, receipt, d.Now().Add(receiptLife)))
+			}
 		}
 	}
 	return errors.Join(errs...)
@@ -74,6 +108,9 @@ func (d *Desk) wakeOthers(ctx context.Context, r *Record, messages []Message) er
 	wake := func(address resource.Address, change func(*Record) error) {
 		group.Go(func() error {
 			woken, err := d.update(ctx, address, nil, change)
+			if errors.Is(err, ErrUnreadable) {
+				return nil
+			}
 			if err == nil && woken.Queued != nil {
 				queues.Store(woken.Via, true)
 			}

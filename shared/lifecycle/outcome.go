@@ -42,7 +42,7 @@ func (d *Desk) answer(r *Record, detailType string, outcome events.Outcome) {
 // conclude ends a run with a status and its event.
 func (d *Desk) conclude(r *Record, status Status, detailType, message string) {
 	r.Lease, r.WaitingOn, r.Passing, r.Refused = nil, nil, false, false
-	r.AllowOnce, r.Rollback = nil, false
+	r.AllowOnce, r.Rollback, r.FailedSecrets = nil, false, ""
 	r.Status, r.Message = status, d.tidy(message)
 	d.note(r, "outcome", strings.TrimSuffix(string(status)+": "+r.Message, ": "))
 	d.answer(r, detailType, r.outcome())

@@ -38,6 +38,9 @@ func (o Owner) String() string {
 // checkOwner lets a set gather what was applied without one; nothing else
 // changes hands.
 func checkOwner(r *Record, verb Verb, owner Owner) error {
+	if r.Live() && r.Unreadable {
+		return &Rejection{Message: r.Message}
+	}
 	_, isSet := owner.Set()
 	if !r.Live() || r.Owner == owner || r.Owner == "" && isSet && verb == VerbApply {
 		return nil

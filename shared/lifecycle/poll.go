@@ -46,6 +46,9 @@ func (n *Runner) PollState(ctx context.Context, p Payload) (Payload, error) {
 		if errors.Is(err, ErrConflict) || errors.Is(err, ErrTaken) {
 			continue
 		}
+		if lease := o.r.Lease; err == nil && lease != nil && lease.Sleeping && !before.Lease.Sleeping {
+			n.Desk.leaveToJanitor(n.Desk.Dispatch(ctx, lease.Via))
+		}
 		n.Log.Info("decided", "address", p.Address, "run", p.Run, "generation", o.r.Generation, "next", o.next, "status", o.r.Status, "message", o.r.Message)
 		p.Generation, p.Next, p.WaitSeconds = o.r.Generation, o.next, o.wait
 		return p, err
@@ -58,8 +61,7 @@ func (o *round) play(ctx context.Context) error {
 	r, lease := o.r, o.r.Lease
 	r.Queued = nil
 	if lease.Rounds++; lease.Generation != r.Generation {
-		lease.Generation, lease.Attempt = r.Generation, nil
-		lease.Steps, lease.Failures, lease.FailedLooks, lease.Repeats, lease.Waited = 0, 0, 0, 0, 0
+		lease.Progress = Progress{Generation: r.Generation}
 	}
 	if hold := lease.HoldSeconds; hold > 0 {
 		lease.HoldSeconds = 0
@@ -70,9 +72,18 @@ func (o *round) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if allPaused || r.Paused || lease.Rounds > mostRounds || lease.Via != r.Via {
+	if r.Releasing {
+		return o.release(ctx)
+	}
+	if allPaused || r.Paused || lease.Via != r.Via {
 		r.Lease = nil
 		o.Desk.enqueue(r, "waiting for a run")
+		return nil
+	}
+	if awake, err := o.wake(ctx); err != nil {
+		return err
+	} else if !awake || lease.Rounds > mostRounds {
+		o.handOver()
 		return nil
 	}
 	if over, err := o.followMove(ctx); over || err != nil {
@@ -103,6 +114,25 @@ func (o *round) play(ctx context.Context) error {
 		setOutputs(r, s.ID, decision)
 	}
 	o.carryOut(s, decision)
+	return nil
+}
+
+// release forgets a resource whose create was under way, once the id of its object
+// is known or cannot be. It writes nothing to the remote.
+func (o *round) release(ctx context.Context) error {
+	r := o.r
+	if r.Remote.ID == "" {
+		if s, decision, err := o.look(ctx); err == nil {
+			if decision, err = o.takeStock(ctx, s, decision); err != nil {
+				return err
+			}
+			if r.Remote.ID == "" && r.Remote.Intent != nil {
+				o.pause(seconds(decision.Wait), decision.Message)
+				return nil
+			}
+		}
+	}
+	o.Desk.bury(r, "released", true)
 	return nil
 }
 

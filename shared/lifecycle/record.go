@@ -2,6 +2,8 @@ package lifecycle
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/muster/muster/events"
@@ -29,6 +31,8 @@ const (
 type Record struct {
 	// Version counts writes; each is conditional on it.
 	Version int64 `json:"-"`
+	// Unreadable marks what stands in for an item that could not be decoded. It is never written.
+	Unreadable bool `json:"-"`
 
 	Document    resource.Document `json:"document"`
 	Via         connection.Key    `json:"via,omitempty"`
@@ -36,7 +40,9 @@ type Record struct {
 	Generation  int64             `json:"generation"`
 	RequestedAt time.Time         `json:"requestedAt"`
 	Deleting    bool              `json:"deleting,omitempty"`
-	Paused      bool              `json:"paused,omitempty"`
+	// Releasing, with Deleting, has the run forget the resource once it knows the object's id.
+	Releasing bool `json:"releasing,omitempty"`
+	Paused    bool `json:"paused,omitempty"`
 	// PausedAt orders pauses and resumes.
 	PausedAt time.Time `json:"pausedAt,omitzero"`
 	// AllowOnce names the consequences that the request under way allows.
@@ -91,6 +97,23 @@ type Record struct {
 	Lease   *Lease    `json:"lease,omitempty"`
 	Outbox  []Message `json:"outbox,omitempty"`
 	History []Entry   `json:"history,omitempty"`
+}
+
+// ErrUnreadable is the error of a change to a record that is Unreadable.
+var ErrUnreadable = errors.New("its item in the table cannot be read")
+
+type unreadable string
+
+func (u unreadable) Error() string { return string(u) }
+func (unreadable) Unwrap() error   { return ErrUnreadable }
+
+// UnreadableRecord stands in for an item that could not be decoded, so that it
+// fails only its own address.
+func UnreadableRecord(address resource.Address, cause error) *Record {
+	r := blank(address)
+	r.Unreadable, r.Generation, r.Status = true, 1, Unknown
+	r.Message = fmt.Sprintf("%v (%v); unless a later release wrote it, restore it from the table's backup", ErrUnreadable, cause)
+	return r
 }
 
 // Address is the record's kind/name.
@@ -174,6 +197,9 @@ type Message struct {
 	// Wake names resources whose delete may have been waiting for this one.
 	Wake           []resource.Address `json:"wake,omitempty"`
 	WakeDependants bool               `json:"wakeDependants,omitempty"`
+	// Published and Answered say that the bus, and the askers, have had the outcome.
+	Published bool `json:"published,omitempty"`
+	Answered  bool `json:"answered,omitempty"`
 }
 
 // Taken is the type of the receipt for a pause or a resume, which has no event.

@@ -81,6 +81,9 @@ func (d *Desk) take(ctx context.Context, req Request) (*Record, error) {
 	if err == nil {
 		r, err = d.update(ctx, address, nil, func(r *Record) error { return d.accept(r, req) })
 	}
+	if errors.Is(err, ErrUnreadable) {
+		err = &Rejection{Message: err.Error()}
+	}
 	if rejection, ok := errors.AsType[*Rejection](err); ok {
 		if err := d.Reject(ctx, req, rejection); err != nil {
 			return nil, err

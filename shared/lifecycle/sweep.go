@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/resource"
 )
@@ -27,6 +25,8 @@ type SweepRequest struct {
 	// Whole starts from the first resource wherever the scheduled sweeps stand,
 	// and leaves it to the caller to go on.
 	Whole bool `json:"whole,omitempty"`
+	// Seconds, if set, is how long the caller waits. What has been seen by then counts.
+	Seconds int `json:"seconds,omitempty"`
 	// Rest goes on with a whole sweep, and checks nothing else.
 	Rest SweepRest `json:"rest,omitempty"`
 }
@@ -75,27 +75,46 @@ func (n *Runner) Sweep(ctx context.Context, req SweepRequest) (SweepReport, erro
 		return report, err
 	}
 	surveyor := n.surveyor(ctx, ForSweep)
+	for _, r := range records[""] {
+		report.Add(SweepReport{Checked: 1, Unknown: []resource.Address{r.Address()}})
+	}
+	delete(records, "")
+	looks, hurry := context.WithCancel(ctx)
+	defer hurry()
+	if req.Seconds > 0 {
+		// Not a deadline, which would count as the function's own.
+		defer time.AfterFunc(time.Duration(req.Seconds)*time.Second, hurry).Stop()
+	}
 	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(atOnce)
+	var group sync.WaitGroup
+	seats := make(chan struct{}, atOnce)
 	for via, records := range records {
 		w := &sweep{surveyor: surveyor, request: req, via: via, paused: paused}
 		if _, left := req.Rest[w.restKey()]; len(req.Rest) > 0 && !left {
 			continue
 		}
-		group.Go(func() error {
+		seats <- struct{}{}
+		group.Go(func() {
+			leave := sync.OnceFunc(func() { <-seats })
+			defer leave()
+			defer time.AfterFunc(longestSeat, leave).Stop()
 			w.noteError(w.renewToken(ctx))
-			w.noteError(w.run(ctx, records))
+			w.noteError(w.run(ctx, looks, records))
 			mu.Lock()
 			defer mu.Unlock()
 			report.Add(w.report)
-			return nil
 		})
 	}
-	return report, group.Wait()
+	group.Wait()
+	return report, nil
 }
 
+// longestSeat is how long a connection keeps another from starting. Few are swept at
+// once, for memory's sake, but one that hangs holds none and must stall no other.
+const longestSeat = 500 * time.Millisecond
+
 // recordsByConnection also lists connections that have only a token to renew.
+// Unreadable records come under no connection.
 func (n *Runner) recordsByConnection(ctx context.Context) (map[connection.Key][]*Record, error) {
 	records := map[connection.Key][]*Record{}
 	for r, err := range n.Records.Records(ctx, n.name+".") {
@@ -156,7 +175,8 @@ func (w *sweep) renewToken(ctx context.Context) error {
 	return err
 }
 
-func (w *sweep) run(ctx context.Context, records []*Record) error {
+// run looks under looks, and stores under ctx.
+func (w *sweep) run(ctx, looks context.Context, records []*Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -175,7 +195,14 @@ func (w *sweep) run(ctx context.Context, records []*Record) error {
 		if !hasTimeToLook(ctx) {
 			break
 		}
-		findings = append(findings, w.survey(ctx, ofKind)...)
+		findings = append(findings, w.survey(looks, ofKind)...)
+	}
+	if looks.Err() != nil {
+		// The caller's hurry says nothing of the server, so no status changes.
+		if findings = slices.DeleteFunc(findings, func(f *finding) bool { return f.err != nil }); len(findings) < len(due) {
+			w.noteError(fmt.Errorf("%d of its %d resources were not checked in the time given", len(due)-len(findings), len(due)))
+			due = findings
+		}
 	}
 
 	for _, f := range findings {

@@ -35,9 +35,9 @@ func listed(r *lifecycle.Record) map[key]bool {
 	if r.Lease != nil || len(r.Outbox) > 0 {
 		items[key{unfinished, address}] = false
 	}
-	if r.Lease != nil {
+	if r.Lease != nil && !r.Lease.Sleeping {
 		items[key{slotsOf(r.Lease.Via), strconv.Itoa(r.Lease.Slot)}] = true
-	} else if r.Queued != nil && !r.Paused {
+	} else if r.Lease == nil && r.Queued != nil && !r.Paused {
 		items[key{queue, fmt.Sprintf("%s#%015d#%s", r.Via, r.Queued.At.UnixMilli(), address)}] = false
 	}
 	for _, dependency := range r.Document.Dependencies() {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,27 +27,27 @@ func (t *Table) Record(ctx context.Context, address resource.Address) (*lifecycl
 	if !found {
 		return nil, err
 	}
-	return recordOf(i)
+	return recordOf(i), nil
 }
 
-func recordOf(i item) (*lifecycle.Record, error) {
+func recordOf(i item) *lifecycle.Record {
 	r, err := bodyOf[lifecycle.Record](i)
-	if err != nil {
-		return nil, err
+	if address := resource.Address(i.SK); err != nil || r.Address() != address {
+		return lifecycle.UnreadableRecord(address, cmp.Or(err, errors.New("it holds no document of this address")))
 	}
 	r.Version = i.Version
-	return &r, nil
+	return &r
 }
 
 // Records lists, in order, the live records whose address starts with prefix.
 func (t *Table) Records(ctx context.Context, prefix string) iter.Seq2[*lifecycle.Record, error] {
 	return func(yield func(*lifecycle.Record, error) bool) {
 		for i, err := range t.query(ctx, resources, prefix, 0) {
-			var r *lifecycle.Record
-			if err == nil {
-				r, err = recordOf(i)
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			if (err != nil || r.Live()) && !yield(r, err) || err != nil {
+			if r := recordOf(i); r.Live() && !yield(r, nil) {
 				return
 			}
 		}

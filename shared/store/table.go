@@ -46,6 +46,8 @@ type item struct {
 	// Writer lets a write that the SDK repeats recognise its own first try.
 	Writer    string `dynamodbav:"writer,omitempty"`
 	ExpiresAt int64  `dynamodbav:"expiresAt,omitempty"`
+
+	fault error
 }
 
 type attributes = map[string]types.AttributeValue
@@ -63,20 +65,24 @@ func (i item) attributes() attributes {
 	return encoded
 }
 
-func decodeItem(encoded attributes) (item, error) {
+// decodeItem leaves a fault for whoever reads the body, so that a list goes on past it.
+func decodeItem(encoded attributes) item {
 	var i item
 	if err := attributevalue.UnmarshalMap(encoded, &i); err != nil {
-		return i, fmt.Errorf("read a table item: %w", err)
-	}
-	if i.Format > format {
+		_ = attributevalue.UnmarshalMap(encoded, &i.key) // the table's schema makes both text
+		i.fault = fmt.Errorf("read item %s %s: %w", i.PK, i.SK, err)
+	} else if i.Format > format {
 		// Writing it back would drop the fields that this release does not know.
-		return i, fmt.Errorf("item %s %s has format %d, and this release reads up to %d; upgrade Muster", i.PK, i.SK, i.Format, format)
+		i.fault = fmt.Errorf("item %s %s has format %d, and this release reads up to %d; upgrade Muster", i.PK, i.SK, i.Format, format)
 	}
-	return i, nil
+	return i
 }
 
 func bodyOf[T any](i item) (T, error) {
 	var value T
+	if i.fault != nil {
+		return value, i.fault
+	}
 	if err := json.Unmarshal([]byte(i.Body), &value); err != nil {
 		return value, fmt.Errorf("read item %s %s: %w", i.PK, i.SK, err)
 	}
@@ -91,8 +97,7 @@ func (t *Table) get(ctx context.Context, k key) (i item, found bool, err error) 
 	if len(out.Item) == 0 {
 		return i, false, nil
 	}
-	i, err = decodeItem(out.Item)
-	return i, err == nil, err
+	return decodeItem(out.Item), true, nil
 }
 
 func (t *Table) put(ctx context.Context, i item) error {
@@ -131,7 +136,7 @@ func (t *Table) query(ctx context.Context, pk, prefix string, pageSize int32) it
 				return
 			}
 			for _, encoded := range page.Items {
-				if i, err := decodeItem(encoded); !yield(i, err) || err != nil {
+				if !yield(decodeItem(encoded), nil) {
 					return
 				}
 			}

@@ -80,6 +80,8 @@ func (s *declared) requests(tracking events.Tracking, drifted map[resource.Addre
 		} else {
 			results[i] = requesting(address, envelope(events.ApplyRequested, trackedDocument{doc, tracking}))
 		}
+		stored := s.stored[address]
+		results[i].unchanged = !drifted[address] && stored.Live() && stored.Status == lifecycle.Ready && doc.Equal(stored.Document)
 		results[i].after = slices.DeleteFunc(doc.Dependencies(), func(a resource.Address) bool { return s.inFiles[a] == nil })
 	}
 	return results

@@ -74,11 +74,23 @@ func (a *app) examine(ctx context.Context, d *deployment) ([]check, error) {
 		err = errors.New("all of Muster is paused; go on with: muster resume")
 	}
 	checks := []check{checked("table "+d.prefix, "readable, and Muster is not paused", err), d.checkBus(ctx)}
-	checks = slices.Concat(checks, d.checkQueues(ctx), d.checkFunctions(ctx))
+	checks = slices.Concat(checks, d.checkRecords(ctx), d.checkQueues(ctx), d.checkFunctions(ctx))
 	findings, err := inParallel(ctx, connections, func(ctx context.Context, c connection.Connection) ([]check, error) {
 		return a.checkConnection(ctx, d, c), nil
 	})
 	return append(checks, slices.Concat(findings...)...), err
+}
+
+func (d *deployment) checkRecords(ctx context.Context) (failed []check) {
+	for r, err := range d.table.Records(ctx, "") {
+		if err != nil {
+			return append(failed, checked("resources", "", err))
+		}
+		if r.Unreadable {
+			failed = append(failed, checked("resource "+string(r.Address()), "", errors.New(r.Message)))
+		}
+	}
+	return failed
 }
 
 func (d *deployment) checkBus(ctx context.Context) check {

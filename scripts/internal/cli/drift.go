@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -70,6 +71,10 @@ func (a *app) sweep(ctx context.Context, d *deployment, p patience, request life
 	defer cancel()
 	for request.Whole = true; ; {
 		var part lifecycle.SweepReport
+		// The sweep stops looking in time to answer with what it has seen.
+		deadline, _ := ctx.Deadline()
+		left := time.Until(deadline)
+		request.Seconds = max(1, int((left-min(left/4, 15*time.Second))/time.Second))
 		if err := d.invoke(ctx, functions.DriftSweep, request, &part); errors.Is(err, context.DeadlineExceeded) {
 			total.Errors = append(total.Errors, fmt.Sprintf("the sweep did not finish in %s; give a longer --timeout", p.timeout))
 			return total, nil

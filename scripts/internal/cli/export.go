@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -38,11 +39,14 @@ unless it is asked for by kind. Values that may hold passwords are printed as
 				parents[r.Owner] = true
 			}
 			var docs []resource.Document
+			var unreadable []error
 			for _, r := range records {
 				doc := r.Document
 				// The move is done, and elsewhere the former address may be another's.
 				doc.MovedFrom = ""
 				switch {
+				case r.Unreadable:
+					unreadable = append(unreadable, fmt.Errorf("%s is left out, as %s", r.Address(), r.Message))
 				case r.Deleting:
 					a.log.line(yellow, "%s is left out, as it is being deleted.", r.Address())
 				case parents[lifecycle.ParentOwner(r.Address())]:
@@ -54,7 +58,7 @@ unless it is asked for by kind. Values that may hold passwords are printed as
 					docs = append(docs, doc)
 				}
 			}
-			return a.printDocuments(docs)
+			return errors.Join(append(unreadable, a.printDocuments(docs))...)
 		}),
 	}
 	a.filterFlags(cmd, &f)

@@ -76,7 +76,7 @@ func (f *follower) sendDue(ctx context.Context) error {
 	var due []*result
 	var bodies []string
 	for _, r := range f.results {
-		early := slices.ContainsFunc(r.after, func(a resource.Address) bool { return !f.byAddress[a].taken })
+		early := slices.ContainsFunc(r.after, func(a resource.Address) bool { return !f.byAddress[a].taken && !f.byAddress[a].unchanged })
 		if r.Status == statusUnsent && (!early || f.timeUp()) {
 			due, bodies = append(due, r), append(bodies, r.requests...)
 		}

@@ -38,6 +38,8 @@ type result struct {
 	// Without any, the resource is only watched.
 	requests []string
 	after    []resource.Address
+	// unchanged says that the request alters nothing, so that no other need wait for it.
+	unchanged bool
 	// doneAs, if set, renames a successful outcome.
 	doneAs lifecycle.Status
 

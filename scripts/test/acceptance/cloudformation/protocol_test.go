@@ -13,6 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/functions"
+	"github.com/muster/muster/scripts/internal/sandbox/faults"
 	"github.com/muster/muster/shared/catalog"
 	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/resource"
@@ -263,5 +265,24 @@ func TestEverySampleMeansTheSameWithItsScalarsAsStrings(t *testing.T) {
 				t.Errorf("%s: error = %v, spec = %s, want %s", want.Address(), err, got.Spec, want.Spec)
 			}
 		}
+	}
+}
+
+func TestAnAnswerThatIsRefusedDoesNotRepeatItsEvent(t *testing.T) {
+	t.Parallel()
+	r := newWorld(t).inStack("app")
+	refusal := r.Faults.On("*", "*").Containing("/cloudformation-response/").Where(func(c faults.Call) bool { return strings.Contains(c.URL, "/cloudformation-response/") }).Always().Refuse()
+	req := r.create(registration("prod", "a", "1"))
+	r.Reach(refusal)
+	r.Settle()
+	r.ShiftClock(time.Minute)
+	for range 2 {
+		_, _ = r.Sandbox.Invoke(functions.Janitor, []byte("{}")) // it fails, as the answer does
+	}
+	refusal.Release()
+	r.Janitor()
+	r.succeeds(req)
+	if sent := r.Faults.On("events", "PutEvents").Containing("Resource Ready").Count(); sent != 1 {
+		t.Errorf("the outcome was published %d times", sent)
 	}
 }
