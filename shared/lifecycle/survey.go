@@ -26,16 +26,18 @@ type surveyor struct {
 	*Runner
 	purpose  Purpose
 	versions func() (map[string]string, error)
+	notes    *sync.Map
 }
 
 func (n *Runner) surveyor(ctx context.Context, purpose Purpose) surveyor {
-	return surveyor{n, purpose, sync.OnceValues(func() (map[string]string, error) { return n.Secrets.Versions(ctx) })}
+	return surveyor{n, purpose, sync.OnceValues(func() (map[string]string, error) { return n.Secrets.Versions(ctx) }), &sync.Map{}}
 }
 
 // survey fills in findings whose records share a kind and a connection, and
 // gives them. Each look-up is a call of its own, so a sweep may have time only
 // for the first ones.
 func (v surveyor) survey(ctx context.Context, findings []*finding) []*finding {
+	ctx = context.WithValue(ctx, notesKey{}, v.notes)
 	driver, c, err := v.routeOf(ctx, findings[0].record.Document)
 	var listed []*finding
 	var subjects []*subject

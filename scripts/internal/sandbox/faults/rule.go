@@ -84,6 +84,13 @@ func (s Selection) Refuse() *Rule {
 	})
 }
 
+// TimeOut ends the call as its deadline would, without the wait.
+func (s Selection) TimeOut() *Rule {
+	return s.add(func(*Rule, *http.Request, http.RoundTripper) (*http.Response, error) {
+		return nil, context.DeadlineExceeded
+	})
+}
+
 // DropReply lets the call land, then breaks the connection.
 func (s Selection) DropReply() *Rule {
 	return s.add(func(_ *Rule, r *http.Request, next http.RoundTripper) (*http.Response, error) {

@@ -1,0 +1,25 @@
+package lifecycle
+
+import (
+	"context"
+	"sync"
+)
+
+type notesKey struct{}
+
+// Note gives the value that every look of one sweep or plan shares under a key, so
+// that one kind need not find out again what another has, such as that a cluster is
+// silent. Looks run side by side. Outside a sweep or a plan, each call gives a new value.
+func Note[T any](ctx context.Context, key string) *T {
+	notes, ok := ctx.Value(notesKey{}).(*sync.Map)
+	if !ok {
+		return new(T)
+	}
+	type typedKey struct {
+		of  *T
+		key string
+	}
+	stored, _ := notes.LoadOrStore(typedKey{key: key}, new(T))
+	note, _ := stored.(*T)
+	return note
+}
