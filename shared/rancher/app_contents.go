@@ -61,7 +61,7 @@ func dataOfApp(ctx context.Context, v *view, projectID string, app api.Object) (
 		if k.kind == "PersistentVolumeClaim" {
 			in.Namespace = app.Text("targetNamespace")
 		}
-		objects, err := v.whole(ctx, in)
+		objects, err := v.listed(ctx, in, whole)
 		if isUnseen(err) {
 			return fmt.Sprintf("the connection's user cannot see whether uninstalling it would delete a %s", k.kind), nil
 		}

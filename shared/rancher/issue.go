@@ -114,7 +114,7 @@ func observeTokens(ctx context.Context, v *view, s *subject) (held heldTokens, e
 	if s.Memory.Token == (issued{}) {
 		return held, nil
 	}
-	byMark, err := v.index(ctx, allTokens, "mark", func(token api.Object) string {
+	byMark, err := v.index(ctx, allTokens, whole, "mark", func(token api.Object) string {
 		_, nonce := splitMark(token)
 		return nonce
 	})

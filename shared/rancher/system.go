@@ -111,11 +111,11 @@ func (d driver[Seen]) List(ctx context.Context, c connection.Connection, subject
 	if err != nil {
 		return nil, err
 	}
-	v := newView(client, true)
+	v := newView(client.Patient(), true)
 	sightings := make([]lifecycle.Sighting[Seen], len(subjects))
-	for i, s := range subjects {
-		sightings[i].Seen, sightings[i].Err = d.logic.observe(ctx, v, s)
-	}
+	d.engine.lookAtAll(v, subjects, func(i int) {
+		sightings[i].Seen, sightings[i].Err = d.logic.observe(ctx, v, subjects[i])
+	})
 	return sightings, nil
 }
 
@@ -134,5 +134,5 @@ func (d driver[Seen]) Find(ctx context.Context, c connection.Connection, q lifec
 	if err != nil {
 		return nil, err
 	}
-	return d.logic.find(ctx, newView(client, q.ID+q.Name == "" && len(q.Spec) <= len("{}")), q)
+	return d.logic.find(ctx, newView(client.Patient(), q.ID+q.Name == "" && len(q.Spec) <= len("{}")), q)
 }

@@ -58,20 +58,20 @@ func (d v1) gather(ctx context.Context, v *view, want api.Object) (all []located
 	if home.Type == anyMachineType {
 		types = d.types()
 	}
+	var collections []place
 	for _, cluster := range clusters {
 		for _, apiType := range types {
-			in := place{V1: true, Scope: cluster, Type: apiType, Namespace: home.Namespace}
-			objects, err := d.objectsIn(ctx, v, in, want)
-			// A driver that is not active has no configs.
-			if err != nil && (len(types) == 1 || !api.LacksSchema(err)) {
-				return nil, err
-			}
-			for _, object := range objects {
-				all = append(all, located{in.holding(object), object})
-			}
+			collections = append(collections, place{V1: true, Scope: cluster, Type: apiType, Namespace: home.Namespace})
 		}
 	}
-	return all, nil
+	return gatherFrom(ctx, collections, func(ctx context.Context, in place) ([]api.Object, error) {
+		objects, err := d.objectsIn(ctx, v, in, want)
+		// A driver that is not active has no configs.
+		if len(types) > 1 && api.LacksSchema(err) {
+			return nil, nil
+		}
+		return objects, err
+	})
 }
 
 func (d v1) objectsIn(ctx context.Context, v *view, in place, want api.Object) ([]api.Object, error) {

@@ -61,20 +61,13 @@ func (d v3) gather(ctx context.Context, v *view, want api.Object) ([]located, er
 	}
 	filter := d.selector(want, want.Text(d.key()))
 
-	var all []located
+	var collections []place
 	for _, within := range scopes {
 		for _, apiType := range types {
-			in := place{Scope: within, Type: apiType}
-			objects, err := v.search(ctx, in, filter)
-			if err != nil {
-				return nil, err
-			}
-			for _, object := range objects {
-				all = append(all, located{in.holding(object), object})
-			}
+			collections = append(collections, place{Scope: within, Type: apiType})
 		}
 	}
-	return all, nil
+	return gatherFrom(ctx, collections, func(ctx context.Context, in place) ([]api.Object, error) { return v.search(ctx, in, filter) })
 }
 
 // scopes lists the clusters or projects to look in.
@@ -89,17 +82,14 @@ func (d v3) scopes(ctx context.Context, v *view, want api.Object) ([]string, err
 	if err != nil || d.scope == inCluster {
 		return clusters, err
 	}
+	projects, err := v.all(ctx, managed("project", ""))
 	var scopes []string
-	for _, cluster := range clusters {
-		projects, err := projectsOf(ctx, v, cluster)
-		if err != nil {
-			return nil, err
-		}
-		for _, project := range projects {
+	for _, project := range projects {
+		if slices.Contains(clusters, project.Text("clusterId")) {
 			scopes = append(scopes, project.ID())
 		}
 	}
-	return scopes, nil
+	return scopes, err
 }
 
 func (d v3) vet(ctx context.Context, v *view, s *subject, seen *sighting) error {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/rancher/api"
@@ -18,37 +19,34 @@ import (
 // from one list for each collection, so that a sweep's calls do not grow with
 // the number of resources. What it gives is shared, and must not be changed.
 type view struct {
-	client  *api.Client
-	bulk    bool
-	objects map[string]result[api.Object]
-	lists   map[string]result[[]api.Object]
-	indexes map[string]map[string][]api.Object
-}
-
-type result[T any] struct {
-	value T
-	err   error
+	client *api.Client
+	bulk   bool
+	// needs is keyed by collection, and is filled in before the first read.
+	needs   map[string]needs
+	objects memo[api.Object]
+	lists   memo[[]api.Object]
+	indexes memo[map[string][]api.Object]
 }
 
 func newView(client *api.Client, bulk bool) *view {
-	return &view{
-		client: client, bulk: bulk,
-		objects: map[string]result[api.Object]{}, lists: map[string]result[[]api.Object]{}, indexes: map[string]map[string][]api.Object{},
-	}
+	return &view{client: client, bulk: bulk, needs: map[string]needs{}}
 }
 
-func remembered[T any](cache map[string]result[T], key string, read func() (T, error)) (T, error) {
-	r, ok := cache[key]
-	if !ok {
-		r.value, r.err = read()
-		cache[key] = r
+// memo works out each key's result once, however many ask for it at the same time.
+type memo[T any] struct{ results sync.Map }
+
+func (m *memo[T]) of(key string, read func() (T, error)) (T, error) {
+	stored, known := m.results.Load(key)
+	if !known {
+		stored, _ = m.results.LoadOrStore(key, sync.OnceValues(read))
 	}
-	return r.value, r.err
+	result, _ := stored.(func() (T, error))
+	return result()
 }
 
 // read gets one path, whatever the mode.
 func (v *view) read(ctx context.Context, path string) (api.Object, error) {
-	return remembered(v.objects, path, func() (api.Object, error) { return v.client.Get(ctx, path) })
+	return v.objects.of(path, func() (api.Object, error) { return v.client.Get(ctx, path) })
 }
 
 // get gives nil for an object that is certainly not there, as when its cluster is not.
@@ -61,16 +59,23 @@ func (v *view) get(ctx context.Context, at place) (api.Object, error) {
 }
 
 func (v *view) pick(ctx context.Context, at place) (api.Object, error) {
-	if v.bulk {
-		byID, err := v.index(ctx, at, "by id", api.Object.ID)
-		if err != nil && !api.IsNotFound(err) {
-			return nil, err
-		}
-		if listed := byID[at.objectID()]; len(listed) > 0 {
-			return listed[0], nil
-		}
-		// A list leaves out what the caller may not see. Only a read can say "gone".
+	needed := v.needs[at.collection()]
+	from := whole
+	switch expected := needed.ids[at.objectID()]; {
+	// In a cluster or a project, a list is worth its strangers only if it saves calls.
+	case !v.bulk, at.Scope != "" && (!expected || len(needed.ids)+len(needed.names) == 1):
+		return v.read(ctx, at.path())
+	case expected:
+		from = onlyNeeded
 	}
+	byID, err := v.index(ctx, at, from, "by id", api.Object.ID)
+	if err != nil && !api.IsNotFound(err) {
+		return nil, err
+	}
+	if listed := byID[at.objectID()]; len(listed) > 0 {
+		return listed[0], nil
+	}
+	// A list leaves out what the caller may not see. Only a read can say "gone".
 	return v.read(ctx, at.path())
 }
 
@@ -101,8 +106,14 @@ func (v *view) search(ctx context.Context, in place, filter map[string]string) (
 		}
 		return objects, err
 	}
-	if !v.bulk {
-		return v.list(ctx, in, filter)
+	from := whole
+	switch name := cmp.Or(filter["name"], filter["username"]); {
+	case v.needs[in.collection()].names[name]:
+		from = onlyNeeded
+	case name != "" && (!v.bulk || in.Scope != ""):
+		return v.list(ctx, in, filter, api.Sieve{})
+	case !v.bulk:
+		return v.list(ctx, in, filter, withoutValues(in))
 	}
 	fields := slices.Sorted(maps.Keys(filter))
 	keyOf := func(value func(field string) string) string {
@@ -112,7 +123,7 @@ func (v *view) search(ctx context.Context, in place, filter map[string]string) (
 		}
 		return key.String()
 	}
-	index, err := v.index(ctx, in, strings.Join(fields, " "), func(o api.Object) string {
+	index, err := v.index(ctx, in, from, strings.Join(fields, " "), func(o api.Object) string {
 		return keyOf(func(field string) string { return o.Text(field) })
 	})
 	return index[keyOf(func(field string) string { return filter[field] })], err
@@ -133,42 +144,51 @@ func (v *view) checkSight(ctx context.Context, sought search) error {
 	return nil
 }
 
-// index groups a whole collection by a key. The name stands for keyOf.
-func (v *view) index(ctx context.Context, in place, name string, keyOf func(api.Object) string) (map[string][]api.Object, error) {
-	name = in.collection() + " " + name
-	if index, ok := v.indexes[name]; ok {
+// extent is how much of a collection a list keeps.
+type extent string
+
+const (
+	whole      extent = "whole"
+	onlyNeeded extent = "needed"
+)
+
+// index groups a collection by a key. The name stands for keyOf.
+func (v *view) index(ctx context.Context, in place, from extent, name string, keyOf func(api.Object) string) (map[string][]api.Object, error) {
+	return v.indexes.of(in.collection()+" "+string(from)+" "+name, func() (map[string][]api.Object, error) {
+		objects, err := v.listed(ctx, in, from)
+		if err != nil {
+			return nil, err
+		}
+		index := map[string][]api.Object{}
+		for _, object := range objects {
+			key := keyOf(object)
+			index[key] = append(index[key], object)
+		}
 		return index, nil
-	}
-	objects, err := v.whole(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	index := map[string][]api.Object{}
-	for _, object := range objects {
-		key := keyOf(object)
-		index[key] = append(index[key], object)
-	}
-	v.indexes[name] = index
-	return index, nil
+	})
 }
 
 // all gives a whole collection.
 func (v *view) all(ctx context.Context, in place) ([]api.Object, error) {
-	objects, err := v.whole(ctx, in)
+	objects, err := v.listed(ctx, in, whole)
 	return objects, v.explain(ctx, in, err)
 }
 
-func (v *view) whole(ctx context.Context, in place) ([]api.Object, error) {
-	return remembered(v.lists, in.collection(), func() ([]api.Object, error) {
-		if in.V1 {
-			return v.client.ListV1(ctx, in.collection())
+func (v *view) listed(ctx context.Context, in place, from extent) ([]api.Object, error) {
+	return v.lists.of(in.collection()+" "+string(from), func() ([]api.Object, error) {
+		sieve := withoutValues(in)
+		if from == onlyNeeded {
+			sieve = api.Sieve{Wants: v.needs[in.collection()].wants}
 		}
-		return v.list(ctx, in, nil)
+		if in.V1 {
+			return v.client.SiftV1(ctx, in.collection(), sieve)
+		}
+		return v.list(ctx, in, nil, sieve)
 	})
 }
 
-func (v *view) list(ctx context.Context, in place, filter map[string]string) ([]api.Object, error) {
-	objects, err := v.client.List(ctx, in.collection(), filter)
+func (v *view) list(ctx context.Context, in place, filter map[string]string, sieve api.Sieve) ([]api.Object, error) {
+	objects, err := v.client.Sift(ctx, in.collection(), filter, sieve)
 	// The list of secrets also holds certificates and registries.
 	return slices.DeleteFunc(objects, func(o api.Object) bool { return in.Scope != "" && !isType(o, in.Type) }), err
 }

@@ -29,6 +29,9 @@ type Client struct {
 	token string
 	http  *http.Client
 	scrub func(string) string
+	holds *holds
+	// patient clients sleep through a short Retry-After. A run leaves the wait to its workflow.
+	patient bool
 }
 
 // Open makes a client with a connection's credentials, which may be empty.
@@ -38,7 +41,10 @@ func Open(ctx context.Context, services lifecycle.Services, c connection.Connect
 		return nil, err
 	}
 	base := strings.TrimSuffix(strings.TrimRight(c.URL, "/"), "/v3")
-	return &Client{base: base, token: tokenOf(creds), http: services.HTTPClient(c), scrub: services.Secrets.Scrub}, nil
+	return &Client{
+		base: base, token: tokenOf(creds), http: services.HTTPClient(c), scrub: services.Secrets.Scrub,
+		holds: lifecycle.Note[holds](ctx, string(c.Key())),
+	}, nil
 }
 
 func tokenOf(creds connection.Credentials) string {
@@ -52,6 +58,13 @@ func tokenOf(creds connection.Credentials) string {
 func (c *Client) As(token string) *Client {
 	other := *c
 	other.token = token
+	return &other
+}
+
+// Patient gives a client whose reads sit out a short Retry-After, and are then made again.
+func (c *Client) Patient() *Client {
+	other := *c
+	other.patient = true
 	return &other
 }
 
@@ -139,8 +152,32 @@ func (c *Client) Call(ctx context.Context, method, path string, body Object) (Ob
 	return object, nil
 }
 
-// Send makes one request and never repeats it.
-func (c *Client) Send(ctx context.Context, method, path string, body Object) ([]byte, error) {
+// Send makes a request and gives the answer. It never repeats a write.
+func (c *Client) Send(ctx context.Context, method, path string, body Object) (raw []byte, err error) {
+	err = c.exchange(ctx, method, path, body, func(answer *io.LimitedReader) (err error) {
+		raw, err = io.ReadAll(answer)
+		return err
+	})
+	return raw, err
+}
+
+// exchange has read take in the answer to a request that succeeds.
+func (c *Client) exchange(ctx context.Context, method, path string, body Object, read func(*io.LimitedReader) error) error {
+	if method != http.MethodGet {
+		return c.once(ctx, method, path, body, read)
+	}
+	for cluster := clusterAt(path); ; {
+		if err := c.holds.await(ctx, cluster, c.patient); err != nil {
+			return err
+		}
+		// A call that the caller cut short says nothing of the server.
+		if err := c.once(ctx, method, path, body, read); ctx.Err() != nil || !c.holds.note(cluster, err) {
+			return err
+		}
+	}
+}
+
+func (c *Client) once(ctx context.Context, method, path string, body Object, read func(*io.LimitedReader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	call := c.scrub(method + " " + path)
@@ -151,7 +188,7 @@ func (c *Client) Send(ctx context.Context, method, path string, body Object) ([]
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, payload)
 	if err != nil {
-		return nil, failure.Finalf("%s: not a valid URL", call)
+		return failure.Finalf("%s: not a valid URL", call)
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "muster")
@@ -164,17 +201,18 @@ func (c *Client) Send(ctx context.Context, method, path string, body Object) ([]
 
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, sortTransport(call, err)
+		return sortTransport(call, err)
 	}
 	defer response.Body.Close()
-	raw, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: read the answer: %w", call, err)
-	case len(raw) > largestAnswer:
-		return nil, fmt.Errorf("%s: the answer is larger than %d MB", call, largestAnswer>>20)
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return nil, c.refusal(call, response.StatusCode, raw).sorted(method)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return c.refusal(call, response).sorted(method)
 	}
-	return raw, nil
+	answer := &io.LimitedReader{R: response.Body, N: largestAnswer + 1}
+	switch err := read(answer); {
+	case answer.N == 0:
+		return fmt.Errorf("%s: the answer is larger than %d MB", call, largestAnswer>>20)
+	case err != nil:
+		return fmt.Errorf("%s: read the answer: %w", call, err)
+	}
+	return nil
 }

@@ -16,7 +16,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Client {
 	t.Cleanup(server.Close)
 	scrubber := &secrets.Scrubber{}
 	scrubber.Conceal("the-secret")
-	return &Client{base: server.URL, token: "name:the-secret", http: server.Client(), scrub: scrubber.Scrub}
+	return &Client{base: server.URL, token: "name:the-secret", http: server.Client(), scrub: scrubber.Scrub, holds: &holds{}}
 }
 
 func TestListStaysOnItsServerAndCountsEachObjectOnce(t *testing.T) {
@@ -72,5 +72,41 @@ func TestOnlyRanchersOwn404MeansGone(t *testing.T) {
 func TestIDsStayInTheirSegment(t *testing.T) {
 	if got, want := Path("/v3/projects", "a/../b?action=x#y", "..", ""), "/v3/projects/a%2F..%2Fb%3Faction=x%23y/%28..%29/%28%29"; got != want {
 		t.Errorf("Path = %s, want %s", got, want)
+	}
+}
+
+func TestAListIsWholeOrAnError(t *testing.T) {
+	for body, want := range map[string]int{
+		`{"data":[{"id":"a"},{"id":"b"},{"id":"c"}],"links":{"data":[1]},"type":"collection"}`: 2,
+		`{"type":"collection","data":null}`:                                                    0,
+		`{"type":"collection","data":[{"id":"a"},{"id":"c`:                                     -1,
+		`{"type":"collection","data":[{"id":"a"}`:                                              -1,
+		`{"type":"collection","data":[{"id":"a"}]`:                                             -1,
+		`{"type":"collection","data":{}}`:                                                      -1,
+		`{"type":"collection","data":[7]}`:                                                     -1,
+		`{"type":"project","id":"a"}`:                                                          -1,
+		`<html>please log in</html>`:                                                           -1,
+		``:                                                                                     -1,
+	} {
+		client := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
+		objects, err := client.Sift(t.Context(), "/v3/projects", nil, Sieve{Wants: func(h Heading) bool { return h.ID != "b" }})
+		if (err != nil) != (want < 0) || len(objects) != max(want, 0) {
+			t.Errorf("%s gave %v, %v", body, objects, err)
+		}
+	}
+}
+
+func TestWhatASieveDropsDoesNotCountTowardsTheLargestAnswer(t *testing.T) {
+	stranger := `{"id":"theirs","data":"` + strings.Repeat("x", 1<<20) + `"},`
+	client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"type":"collection","data":[`)
+		for range largestAnswer>>20 + 1 {
+			fmt.Fprint(w, stranger)
+		}
+		fmt.Fprint(w, `{"id":"ours"}]}`)
+	})
+	objects, err := client.SiftV1(t.Context(), "/v1/secrets", Sieve{Wants: func(h Heading) bool { return h.ID == "ours" }})
+	if err != nil || len(objects) != 1 {
+		t.Errorf("kept %d objects: %v", len(objects), err)
 	}
 }

@@ -1,10 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,6 +18,7 @@ import (
 
 const (
 	longestMessage = 600
+	largestRefusal = 4 << 20
 	connectWait    = 10 * time.Second
 )
 
@@ -28,6 +31,8 @@ type Error struct {
 	Message string
 	// FromRancher is false for the answer of a proxy in front of it.
 	FromRancher bool
+	// RetryAfter is the wait that the answer asks for, or zero.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string {
@@ -49,7 +54,8 @@ func (e *Error) Error() string {
 	return text
 }
 
-func (c *Client) refusal(call string, status int, raw []byte) *Error {
+func (c *Client) refusal(call string, response *http.Response) *Error {
+	raw, _ := io.ReadAll(io.LimitReader(response.Body, largestRefusal))
 	var body struct{ Type, Kind, Code, FieldName, Message string }
 	_ = json.Unmarshal(raw, &body) // a proxy's HTML, or a Kubernetes status whose code is a number
 	// Scrubbed before it is cut, as half a secret would not be recognised.
@@ -59,8 +65,8 @@ func (c *Client) refusal(call string, status int, raw []byte) *Error {
 		message = message[:strings.LastIndexAny(message[:longestMessage], ` ",`)+1] + "..."
 	}
 	return &Error{
-		Call: call, Status: status, Code: body.Code, Field: body.FieldName, Message: message,
-		FromRancher: body.Type == "error" || body.Kind == "Status",
+		Call: call, Status: response.StatusCode, Code: body.Code, Field: body.FieldName, Message: message,
+		FromRancher: body.Type == "error" || body.Kind == "Status", RetryAfter: retryAfter(response),
 	}
 }
 
@@ -69,7 +75,10 @@ func (e *Error) sorted(method string) error {
 	creating := method == http.MethodPost
 	switch {
 	case e.Code == "ClusterUnavailable":
-		return failure.Busy(e, connectWait)
+		return failure.Busy(e, cmp.Or(e.RetryAfter, connectWait))
+	// A write that a proxy answers with 503 may have landed all the same.
+	case e.RetryAfter > 0 && (method == http.MethodGet || e.Status == http.StatusTooManyRequests):
+		return failure.Busy(e, e.RetryAfter)
 	case e.Status >= http.StatusInternalServerError, e.Status == http.StatusRequestTimeout:
 		return e
 	case e.Status == http.StatusTooManyRequests,

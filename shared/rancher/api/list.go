@@ -2,29 +2,22 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 )
 
-const (
-	v1PageSize = "200"
-	// helmRelease is the type of Helm's own secrets. Each holds a whole chart, which lists leave out.
-	helmRelease = "helm.sh/release.v1"
-)
-
-type page struct {
-	Type       string
-	Data       []Object
-	Pagination struct{ Next string }
-}
+const v1PageSize = "200"
 
 // List reads every page of a collection, and gives all of it or an error.
 // Rancher ignores a filter that it does not know, so matches are checked here too.
 func (c *Client) List(ctx context.Context, path string, filter map[string]string) ([]Object, error) {
+	return c.Sift(ctx, path, filter, Sieve{})
+}
+
+// Sift is List for what a sieve keeps.
+func (c *Client) Sift(ctx context.Context, path string, filter map[string]string, sieve Sieve) ([]Object, error) {
 	query := url.Values{}
 	for field, value := range filter {
 		query.Set(field, value)
@@ -41,25 +34,20 @@ func (c *Client) List(ctx context.Context, path string, filter map[string]string
 		}
 		asked[target] = true
 
-		raw, err := c.Send(ctx, http.MethodGet, target, nil)
+		p, err := c.readPage(ctx, target, sieve)
 		if err != nil {
 			return nil, err
 		}
-		var p page
-		if json.Unmarshal(raw, &p) != nil || p.Type != "collection" {
-			return nil, fmt.Errorf("list %s: the answer is not a collection; check the connection's URL", path)
-		}
 		// A marker whose object has vanished starts the list again.
-		for _, object := range slices.DeleteFunc(p.Data, func(o Object) bool { return listed[o.ID()] || !o.Matches(filter) }) {
+		for _, object := range slices.DeleteFunc(p.objects, func(o Object) bool { return listed[o.ID()] || !o.Matches(filter) }) {
 			listed[object.ID()] = true
-			maps.DeleteFunc(object, isBulk)
 			objects = append(objects, object)
 		}
-		if p.Pagination.Next == "" {
+		if p.pagination.Next == "" {
 			return objects, nil
 		}
 		// Only the link's query is used: its host follows headers that a proxy sets.
-		next, err := url.Parse(p.Pagination.Next)
+		next, err := url.Parse(p.pagination.Next)
 		if err != nil {
 			return nil, fmt.Errorf("list %s: the link to the next page is not a URL", path)
 		}
@@ -67,38 +55,22 @@ func (c *Client) List(ctx context.Context, path string, filter map[string]string
 	}
 }
 
-// ListV1 is List for a collection of /v1, which has no filter and pages otherwise.
-func (c *Client) ListV1(ctx context.Context, path string) ([]Object, error) {
+// SiftV1 is Sift for a collection of /v1, which has no filter and pages otherwise.
+func (c *Client) SiftV1(ctx context.Context, path string, sieve Sieve) ([]Object, error) {
 	var objects []Object
 	asked := map[string]bool{}
 	for query := (url.Values{"limit": {v1PageSize}}); ; {
-		page, err := c.Call(ctx, http.MethodGet, path+"?"+query.Encode(), nil)
+		p, err := c.readPage(ctx, path+"?"+query.Encode(), sieve)
 		if err != nil {
 			return nil, err
 		}
-		next := page.Text("continue")
-		if page.Text("type") != "collection" || asked[next] {
-			return nil, fmt.Errorf("list %s: the answer is not the next page of a collection; check the connection's URL", path)
+		if asked[p.continued] {
+			return nil, fmt.Errorf("list %s: its pages go round in a circle", path)
 		}
-		for _, object := range page.Objects("data") {
-			if object.Text("_type") == helmRelease {
-				delete(object, "data")
-			}
-			objects = append(objects, object)
-		}
-		if next == "" {
+		if objects = append(objects, p.objects...); p.continued == "" {
 			return objects, nil
 		}
-		asked[next] = true
-		query.Set("continue", next)
+		asked[p.continued] = true
+		query.Set("continue", p.continued)
 	}
-}
-
-// isBulk names the fields that nothing reads and that make up most of a long list.
-func isBulk(field string, _ any) bool {
-	switch field {
-	case "links", "actions", "appliedSpec", "failedSpec", "capabilities", "componentStatuses", "certificatesExpiration":
-		return true
-	}
-	return false
 }
