@@ -10,14 +10,19 @@ import (
 // Over HTTP a lone user name is a token; over SSH it is only a name.
 var passwordInURL = regexp.MustCompile(`://[^\s/?#@:]*:([^\s/?#]+)@|(?i:https?)://([^\s/?#@:]+)@[^\s/?#@]*(?:[\s/?#]|$)`)
 
+var tokenInQuery = regexp.MustCompile(`(?i)://[^\s?#]*\?(?:[^\s#]*&)?[\w-]*(?:token|password|secret|signature|api[-_]?key|\bsig)=([^\s&#"']+)`)
+
 // PasswordsIn lists the passwords and tokens of the URLs in a text. People put
 // these in fields that are not secret: a repository, a proxy variable.
 func PasswordsIn(text string) (passwords []string) {
-	if !strings.Contains(text, "@") {
+	if !strings.Contains(text, "://") {
 		return nil
 	}
 	for _, match := range passwordInURL.FindAllStringSubmatch(text, -1) {
 		passwords = append(passwords, match[1]+match[2])
+	}
+	for _, match := range tokenInQuery.FindAllStringSubmatch(text, -1) {
+		passwords = append(passwords, match[1])
 	}
 	return passwords
 }
@@ -34,6 +39,15 @@ func IsCredential(name, value string) bool {
 
 // IsCredentialArgument is IsCredential for a command's argument, which follows another.
 func IsCredentialArgument(before, argument string) bool {
+	// A command line for a shell holds arguments and variables of its own.
+	if words := strings.Fields(argument); len(words) > 1 {
+		for i, word := range words {
+			name, value, _ := strings.Cut(word, "=")
+			if IsCredential(name, value) || i > 0 && IsCredentialArgument(words[i-1], word) {
+				return true
+			}
+		}
+	}
 	if flag, value, joined := strings.Cut(argument, "="); joined && strings.HasPrefix(flag, "-") {
 		return IsCredential(flag, value)
 	}

@@ -87,3 +87,11 @@ func TestCredentialsThatAnEarlierReleaseStoredAreHidden(t *testing.T) {
 	sh.run(0, "lookup", "argocd.Cluster", "name=aks").omits("made-up")
 	sh.run(0, "delete", "argocd.Cluster/aks")
 }
+
+func TestUserDataAndTokensInQueriesAreHidden(t *testing.T) {
+	offline(t).with(`{kind: rancher.Cluster, name: a, spec: {annotations: {hook: "https://x.example.com/?token=CANARY1"},
+  eksConfigV2: {cloudCredentialId: c, region: us-east-1, nodeGroups: [{name: a, userData: CANARY2}]}}}
+---
+{kind: rancher.NodeTemplate, name: b, spec: {amazonec2Config: {ami: a, region: r, securityGroups: [s], subnetId: s, vpcId: v, zone: a, userdata: CANARY3}}}`,
+		0, "validate", "-o", "json").says("(hidden)").omits("CANARY")
+}
