@@ -107,7 +107,7 @@ func orphanedBy(s *subject, apps []application, what string) []lifecycle.Consequ
 		return nil
 	}
 	c := lifecycle.Holding(events.OrphanApplications, "%s, and would run on unmanaged: %s", what, namesOf(apps))
-	c.Holds, c.Preexisting = !s.Spec.OrphanApplications, anyPreexisting(s, apps)
+	c.Holds, c.Unrelated = !s.Spec.OrphanApplications, anyPreexisting(s, apps)
 	return []lifecycle.Consequence{c}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/argocd/appset"
@@ -26,6 +27,8 @@ const heldOnDoubt = "a change to the labels, annotations or name of a cluster th
 type doomed struct {
 	application
 	certainty certainty
+	// setMade is when its ApplicationSet was made, if that is known.
+	setMade time.Time
 }
 
 type certainty int
@@ -68,6 +71,8 @@ func (e *entry) asGenerated(builtIn bool) appset.Cluster {
 	return appset.Cluster{Name: c.Name, Server: c.Server, Project: c.Project, Labels: c.Labels, Annotations: c.Annotations, BuiltIn: builtIn}
 }
 
+func nameOf(set *appset.Set) objectName { return objectName{set.Metadata.Name, set.Metadata.Namespace} }
+
 // knownSets are the ApplicationSets that Muster may read.
 type knownSets struct {
 	appset.Forecaster
@@ -85,7 +90,7 @@ func (o *observer) readSets(ctx context.Context) (*knownSets, error) {
 	}
 	o.sets = &knownSets{names: map[objectName]bool{}, all: all}
 	for _, set := range sets {
-		o.sets.names[objectName(set.Metadata)] = true
+		o.sets.names[nameOf(&set)] = true
 	}
 	o.sets.Forecaster = appset.NewForecaster(sets, sync.OnceValues(func() (fleet []appset.Cluster, err error) {
 		entries, err := o.registry.list(ctx, filter{})
@@ -118,17 +123,17 @@ func (o *observer) doomedBy(ctx context.Context, s *subject, seen sighting) ([]d
 	}
 	var all []doomed
 	for _, loss := range losses {
-		for _, app := range apps.bySet[objectName(loss.Set.Metadata)] {
+		for _, app := range apps.bySet[nameOf(loss.Set)] {
 			if _, named := slices.BinarySearch(loss.Applications, app.Metadata.Name); named {
-				all = append(all, doomed{app, certain})
+				all = append(all, doomed{app, certain, loss.Set.Metadata.CreationTimestamp})
 			} else if loss.Unsure && (app.targets(before) || loss.Set.HasFixedDestination()) {
-				all = append(all, doomed{app, likely})
+				all = append(all, doomed{app, likely, loss.Set.Metadata.CreationTimestamp})
 			}
 		}
 	}
 	for _, app := range apps.targeting(before) {
 		if set := app.set(); inDoubt && set.Name != "" && !sets.names[set] {
-			all = append(all, doomed{app, doubtful})
+			all = append(all, doomed{application: app, certainty: doubtful})
 		}
 	}
 	return all, err
@@ -139,7 +144,7 @@ func unlisted(losses []appset.Loss, e *entry, inDoubt bool) (all []doomed) {
 	add := func(name string, finalizers []string, how certainty) {
 		var app application
 		app.Metadata.Name, app.Metadata.Finalizers = name, finalizers
-		all = append(all, doomed{app, how})
+		all = append(all, doomed{application: app, certainty: how})
 	}
 	for _, loss := range losses {
 		for _, name := range loss.Applications {
@@ -164,7 +169,7 @@ func isRequested(s *subject, c diff.Change) bool {
 
 // allows reports whether a consequence would hold nothing, whatever it concerned.
 func allows(s *subject, name string) bool {
-	return !s.IsHeld(lifecycle.Consequence{Name: name, Holds: true, Preexisting: true})
+	return !s.IsHeld(lifecycle.Consequence{Name: name, Holds: true, Unrelated: true})
 }
 
 // deletedWorkloads gives a consequence for each sort of loss.
@@ -179,18 +184,20 @@ func deletedWorkloads(s *subject, seen sighting) (all []lifecycle.Consequence) {
 			doubtful: " (Muster may not read their ApplicationSets; " + grant + ")",
 		}[certainty(how)]
 		var destroyed, preserved []application
+		ofLaterSet := false
 		for _, d := range seen.doomed {
 			switch {
 			case d.certainty != certainty(how):
 			case d.takesResources():
 				destroyed = append(destroyed, d.application)
+				ofLaterSet = ofLaterSet || !s.UndoneAt.IsZero() && d.setMade.After(s.UndoneAt)
 			default:
 				preserved = append(preserved, d.application)
 			}
 		}
 		if len(destroyed) > 0 {
 			c := lifecycle.Holding(events.DeleteWorkloads, "Argo CD %s these Applications with their resources: %s%s", verb, namesOf(destroyed), why)
-			c.Preexisting = anyPreexisting(s, destroyed)
+			c.Unrelated = ofLaterSet || anyPreexisting(s, destroyed)
 			all = append(all, c)
 		}
 		if len(preserved) > 0 {

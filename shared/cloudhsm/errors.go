@@ -69,7 +69,9 @@ func sortError(doing string, err error) error {
 		return failure.Finalf("%w Ask for a higher quota in Service Quotas, or ask for less; then run muster retry", r)
 	}
 	switch api.ErrorCode() {
-	case "CloudHsmAccessDeniedException", "AccessDeniedException", "AccessDenied", "CloudHsmTagException":
+	case "AccessDenied":
+		return failure.Finalf("%w; check the role's trust policy, the connection's external id, and that the deployment's connectionRoleArns takes the role", r)
+	case "CloudHsmAccessDeniedException", "AccessDeniedException", "CloudHsmTagException":
 		return failure.Finalf("%w; check that the connection's role, or the resource's policy, allows it, then run muster retry", r)
 	case "ValidationException", "CloudHsmResourceLimitExceededException", "ResourceNotFoundException", "NotFoundException",
 		"InvalidStateException", "InvalidArgsException", "MalformedCSRException", "RequestFailedException", "LimitExceededException",

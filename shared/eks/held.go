@@ -7,14 +7,13 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/lifecycle"
-	"github.com/muster/muster/shared/shell"
 )
 
 // releaseOrHold lets a held child go on if the enrollment, or its request, allows
 // all that it is held for.
 func (c *comparison) releaseOrHold(child registration) {
 	stillHeld := func(held events.Consequence) bool {
-		return c.IsHeld(lifecycle.Consequence{Name: held.Name, Holds: true, Preexisting: true})
+		return c.IsHeld(lifecycle.Consequence{Name: held.Name, Holds: true, Unrelated: true})
 	}
 	if slices.ContainsFunc(child.held, stillHeld) {
 		c.held = append(c.held, child)
@@ -35,8 +34,7 @@ func (c *comparison) reportHeld() {
 		}
 	}
 	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ",")
-	c.problem("%s held for %s. To go on, add allow: [%[2]s] to the enrollment, or run: muster retry %s --allow %[2]s",
-		count(len(c.held), "registration"), list, shell.Quote(c.Address))
+	c.problem("%s held for %s. To go on, %s", count(len(c.held), "registration"), list, c.WayToAllow("the enrollment", list))
 	for _, child := range c.held {
 		for _, held := range child.held {
 			c.problem("%s: %s", child.document.Address(), held.Message)

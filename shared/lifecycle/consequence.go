@@ -16,9 +16,9 @@ type Consequence struct {
 	Message string
 	// Holds stops the change unless the document or the request allows Name.
 	Holds bool
-	// Preexisting says that what would be lost was there before the Update that a
+	// Unrelated says that what would be lost was not brought about by the Update that a
 	// stack is rolling back. Otherwise a rollback is never held.
-	Preexisting bool
+	Unrelated bool
 }
 
 // Holding is a consequence that stops a change until it is allowed.
@@ -40,7 +40,7 @@ func (d Decision) Causing(consequences ...Consequence) Decision {
 // IsHeld reports whether a consequence stops the change.
 func (c *Context) IsHeld(consequence Consequence) bool {
 	allowed := slices.Contains(c.Allow, consequence.Name) || slices.Contains(c.AllowOnce, consequence.Name)
-	return consequence.Holds && !allowed && (!c.Rollback || consequence.Preexisting)
+	return consequence.Holds && !allowed && (!c.Rollback || consequence.Unrelated)
 }
 
 // MassDelete reports whether destroying so many of a whole's members is held.
@@ -76,6 +76,16 @@ func heldMessage(c *Context, held []events.Consequence) string {
 	}
 	slices.Sort(names)
 	list := strings.Join(slices.Compact(names), ",")
-	way := fmt.Sprintf("add allow: [%s] to the document, or run: muster retry %s --allow %[1]s", list, shell.Quote(c.Address))
+	way := c.WayToAllow("the document", list)
 	return fmt.Sprintf("held for %s: %s. To go on, %s", list, shorten(strings.Join(reasons, "; "), longestMessage-2*len(way)), way)
+}
+
+// WayToAllow says how a held change goes on. A retry is no way for a stack, which
+// has been answered by then and is rolling back.
+func (c *Context) WayToAllow(where, names string) string {
+	way := fmt.Sprintf("add allow: [%s] to %s", names, where)
+	if c.inStack {
+		return way + ", and update the stack"
+	}
+	return fmt.Sprintf("%s, or run: muster retry %s --allow %s", way, shell.Quote(c.Address), names)
 }

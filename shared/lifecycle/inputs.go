@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/shared/diff"
+	"github.com/muster/muster/shared/shell"
 )
 
 // lacking overrules a decision about a resource whose input secrets have been
@@ -14,7 +15,8 @@ func lacking(decision Decision, secrets []string) Decision {
 		return decision
 	}
 	secrets = slices.Compact(slices.Sorted(slices.Values(secrets)))
-	refusal := Refuse("the secret %s no longer exists; restore it, or store it again with muster secret set", strings.Join(secrets, ", "))
+	refusal := Refuse("the secret %s no longer exists; bring it back with %s or, once it is gone for good, with muster secret set",
+		strings.Join(secrets, ", "), shell.Command("aws", "secretsmanager", "restore-secret", "--secret-id", secrets[0]))
 	refusal.Warning, refusal.Diff = refusal.Message, decision.Diff
 	refusal.Outputs, refusal.Claims, refusal.Unchecked = decision.Outputs, decision.Claims, decision.Unchecked
 	for _, name := range secrets {

@@ -33,7 +33,7 @@ func (d *Desk) deliver(ctx context.Context, r *Record, postedBy time.Time) error
 			if slices.ContainsFunc(due, func(sent Message) bool { return sent.ID == m.ID }) {
 				m.Published, m.Answered = m.Published || notPublished == nil, m.Answered || notAnswered == nil
 				if notWoken == nil {
-					m.Wake, m.WakeDependants = nil, false
+					m.Wake, m.WakeDependants, m.Parent = nil, false, ""
 				}
 				if m.Published && m.Answered && notWoken == nil {
 					continue
@@ -126,6 +126,9 @@ func (d *Desk) wakeOthers(ctx context.Context, r *Record, messages []Message) er
 		}
 	}
 	for _, m := range messages {
+		if m.Parent != "" {
+			wake(m.Parent, func(parent *Record) error { d.nudge(parent, string(r.Address())+" has changed"); return nil })
+		}
 		for _, address := range m.Wake {
 			wake(address, func(dependency *Record) error { return d.wakeDelete(ctx, dependency) })
 		}

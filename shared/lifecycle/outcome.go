@@ -47,6 +47,15 @@ func (d *Desk) conclude(r *Record, status Status, detailType, message string) {
 	d.note(r, "outcome", strings.TrimSuffix(string(status)+": "+r.Message, ": "))
 	d.answer(r, detailType, r.outcome())
 	r.Outbox[len(r.Outbox)-1].WakeDependants = true
+	r.tellParent(status == Waiting && len(r.Held) > 0)
+}
+
+// tellParent has the last message wake the resource's enrollment when a hold begins
+// or ends, which would otherwise show there only after the next sweep.
+func (r *Record) tellParent(held bool) {
+	if parent, ok := r.Owner.Parent(); ok && held != r.ParentKnowsHeld {
+		r.Outbox[len(r.Outbox)-1].Parent, r.ParentKnowsHeld = parent, held
+	}
 }
 
 // park ends a run until a person has acted.
@@ -89,6 +98,7 @@ func (d *Desk) bury(r *Record, message string, retained bool) {
 	outcome.Status, outcome.Message, outcome.Drift = string(Deleted), d.tidy(message), nil
 	d.answer(r, events.ResourceDeleted, outcome)
 	r.Outbox[len(r.Outbox)-1].Wake = r.Document.Dependencies()
+	r.tellParent(false)
 	*r = Record{
 		Version: r.Version, Document: resource.Document{Kind: r.Document.Kind, Name: r.Document.Name},
 		Via: r.Via, Owner: r.Owner, Generation: r.Generation, ReadyGeneration: r.ReadyGeneration, RequestedAt: r.RequestedAt,

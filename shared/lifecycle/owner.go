@@ -28,6 +28,14 @@ func ParentOwner(parent resource.Address) Owner { return Owner("enrollment:" + p
 // Set is the owner's name if it is a set.
 func (o Owner) Set() (name string, ok bool) { return strings.CutPrefix(string(o), "set:") }
 
+// Parent is the owner's address if it is an enrollment.
+func (o Owner) Parent() (resource.Address, bool) {
+	address, ok := strings.CutPrefix(string(o), "enrollment:")
+	return resource.Address(address), ok
+}
+
+func (o Owner) isStack() bool { return strings.HasPrefix(string(o), "stack:") }
+
 func (o Owner) String() string {
 	if o == "" {
 		return "no set, stack or enrollment"

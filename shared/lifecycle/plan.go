@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -120,12 +121,10 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 	}
 
 	surveyor := n.surveyor(ctx, ForPlan)
+	surveyor.surveyAll(ctx, toSurvey)
+	surveyor.foreseeConsequences(ctx, toSurvey)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for _, batch := range groupBy(toSurvey, func(f *finding) string { return f.record.Document.Kind + " " + f.record.Document.Connection }) {
-		group.Go(func() error { surveyor.survey(ctx, batch); return nil })
-	}
-	_ = group.Wait()
 	for i := range plan {
 		if f := findings[plan[i].Address]; f != nil {
 			group.Go(func() error { return n.describeFinding(ctx, f, &plan[i]) })
@@ -137,6 +136,34 @@ func (n *Runner) plan(ctx context.Context, req PlanRequest) ([]Planned, error) {
 	refuseSecondClaims(plan, findings)
 	foreseeAll(plan, findings, req.Wanted)
 	return plan, nil
+}
+
+// surveyAll takes findings of any kinds and connections.
+func (v surveyor) surveyAll(ctx context.Context, findings []*finding) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, batch := range groupBy(findings, func(f *finding) string { return f.record.Document.Kind + " " + f.record.Document.Connection }) {
+		group.Go(func() error { v.survey(ctx, batch); return nil })
+	}
+	_ = group.Wait()
+}
+
+// foreseeConsequences gives documents that have unknown values the consequences of
+// their other fields. An error or a refusal may be due to what is left out, so it does not count.
+func (v surveyor) foreseeConsequences(ctx context.Context, findings []*finding) {
+	trials := map[*finding]*finding{}
+	for _, f := range findings {
+		if f.err == nil && len(f.unknown) > 0 && !f.record.Document.ReadOnly {
+			trials[f] = &finding{record: f.record, partial: true}
+		}
+	}
+	v.surveyAll(ctx, slices.Collect(maps.Values(trials)))
+	for f, trial := range trials {
+		if trial.err == nil && trial.decision.Action == ActionStep {
+			f.decision.Consequences = trial.decision.Consequences
+		}
+		f.decision.Notes = []string{"it is checked in full only at apply, which may refuse it or find more consequences"}
+	}
 }
 
 // refuseSecondClaims finds documents that stand for one object.

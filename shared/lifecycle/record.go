@@ -63,6 +63,8 @@ type Record struct {
 	WaitingOn []resource.Address `json:"waitingOn,omitempty"`
 	// Held lists the consequences that a Waiting resource's change is held for.
 	Held []events.Consequence `json:"held,omitempty"`
+	// ParentKnowsHeld says that the enrollment which owns the resource has been told of a hold.
+	ParentKnowsHeld bool `json:"parentKnowsHeld,omitempty"`
 	// ReadyGeneration is the last generation that was Ready.
 	ReadyGeneration int64 `json:"readyGeneration,omitempty"`
 	// Passing marks a failure that a sweep should try again.
@@ -197,6 +199,8 @@ type Message struct {
 	// Wake names resources whose delete may have been waiting for this one.
 	Wake           []resource.Address `json:"wake,omitempty"`
 	WakeDependants bool               `json:"wakeDependants,omitempty"`
+	// Parent is an enrollment that is to look at its members again.
+	Parent resource.Address `json:"parent,omitempty"`
 	// Published and Answered say that the bus, and the askers, have had the outcome.
 	Published bool `json:"published,omitempty"`
 	Answered  bool `json:"answered,omitempty"`

@@ -85,7 +85,7 @@ func (n *Runner) subjectOf(r *Record, kind resource.Kind, to route, purpose Purp
 		unconfirmed = intent.Step
 	}
 	return &subject{Spec: doc.Spec, Memory: r.Remote.Memory, Context: &Context{
-		Address: r.Address(), DefaultName: cmp.Or(r.Remote.Name, r.Document.Name), StoredAs: cmp.Or(r.storedAs, r.Address()), Connection: to.Connection, place: to.place, Purpose: purpose, Mark: r.Remote.Mark,
+		Address: r.Address(), DefaultName: cmp.Or(r.Remote.Name, r.Document.Name), StoredAs: cmp.Or(r.storedAs, r.Address()), Connection: to.Connection, place: to.place, inStack: r.Owner.isStack(), Purpose: purpose, Mark: r.Remote.Mark,
 		ID: r.Remote.ID, Import: adopt, Imported: adopt != "",
 		Deleting: r.Deleting, OnDelete: doc.OnDelete, Settled: r.settled(), KeepDrift: purpose != ForPlan && r.keepsDrift(),
 		Allow: doc.Allow, AllowOnce: r.AllowOnce, Generation: r.Generation, Rollback: r.Rollback, UndoneAt: r.UndoneAt,

@@ -93,6 +93,7 @@ type Context struct {
 	versions  map[string]string
 	place     connection.Place
 	confirmed bool
+	inStack   bool
 	marked    bool
 }
 

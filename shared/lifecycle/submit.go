@@ -56,15 +56,19 @@ func (d *Desk) SubmitAll(ctx context.Context, requests []Request) []error {
 // Nudge has a resource looked at again, as a sweep would. Nudges coalesce.
 func (d *Desk) Nudge(ctx context.Context, address resource.Address, why string) error {
 	r, err := d.update(ctx, address, nil, func(r *Record) error {
-		if r.Live() && r.Successor == "" {
-			d.enqueue(r, why)
-		}
+		d.nudge(r, why)
 		return nil
 	})
 	if err == nil && r.Queued != nil && r.Lease == nil {
 		d.leaveToJanitor(d.Dispatch(ctx, r.Via))
 	}
 	return err
+}
+
+func (d *Desk) nudge(r *Record, why string) {
+	if r.Live() && r.Successor == "" {
+		d.enqueue(r, why)
+	}
 }
 
 // leaveToJanitor is for work that a stored record already calls for.

@@ -14,6 +14,8 @@ type finding struct {
 	decision Decision
 	// unknown lists the paths whose references have no value; nothing was looked at.
 	unknown []string
+	// partial has the object looked at all the same, with those fields left out.
+	partial bool
 	// missing lists the secrets that do not exist.
 	missing []string
 	// claims is filled in by checkClaims.
@@ -58,7 +60,7 @@ func (v surveyor) survey(ctx context.Context, findings []*finding) []*finding {
 			f.err = v.noteVersions(f, secrets)
 		}
 		switch {
-		case f.err != nil || len(f.unknown) > 0:
+		case f.err != nil || len(f.unknown) > 0 && !f.partial:
 		case f.record.Document.ReadOnly:
 			f.decision, f.err = guarded(ctx, v.Runner, func(ctx context.Context) (Decision, error) { return lookUp(ctx, driver, f.subject) })
 		default:

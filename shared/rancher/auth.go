@@ -29,14 +29,18 @@ func authConfigs() behaviour {
 				want["enabled"] = true
 			}
 		},
-		guard: func(_ context.Context, _ *view, s *subject, seen sighting) (string, error) {
+		guard: func(ctx context.Context, v *view, s *subject, seen sighting) (string, error) {
 			if seen.want["enabled"] == false && seen.have.Is("enabled") && s.OnDelete != resource.Destroy {
 				return "disabling an auth provider removes its users, their tokens and their bindings; if that is meant, also set onDelete: destroy", nil
 			}
 			if isEnabling(seen) && seen.want.Text("accessMode")+seen.have.Text("accessMode") == "" {
 				return "enabling the provider needs spec.accessMode: " + accessModes, nil
 			}
-			return "", nil
+			if !isEnabling(seen) {
+				return "", nil
+			}
+			configs, err := v.all(ctx, managed("authConfig", ""))
+			return rivalProvider(configs, seen.at.ID), err
 		},
 		grants: func(seen sighting) string {
 			if !isEnabling(seen) || seen.want["testPassword"] == nil {
@@ -59,6 +63,16 @@ func authConfigs() behaviour {
 		},
 		shipped: func(config api.Object) bool { return !config.Is("enabled") },
 	}
+}
+
+// rivalProvider says why a provider cannot be enabled, if another is.
+func rivalProvider(configs []api.Object, id string) string {
+	for _, other := range configs {
+		if other.Is("enabled") && other.ID() != "local" && other.ID() != id {
+			return fmt.Sprintf("the auth provider %s is enabled, and Rancher takes one beside local users; disable that one first", other.ID())
+		}
+	}
+	return ""
 }
 
 func isEnabling(seen sighting) bool { return seen.want.Is("enabled") && !seen.have.Is("enabled") }
@@ -94,14 +108,13 @@ func putAuthConfig(ctx context.Context, e *edit, body api.Object) (api.Object, e
 	if !body.Is("enabled") || e.have.Is("enabled") {
 		return e.client.Put(ctx, e.at.path(), body)
 	}
+	// Two runs can each pass the guard at once.
 	configs, err := e.client.List(ctx, managed("authConfig", "").collection(), nil)
 	if err != nil {
 		return nil, err
 	}
-	for _, other := range configs {
-		if other.Is("enabled") && other.ID() != "local" && other.ID() != e.fixedID {
-			return nil, failure.Finalf("the auth provider %s is enabled, and Rancher takes one beside local users; disable that one first", other.ID())
-		}
+	if rival := rivalProvider(configs, e.fixedID); rival != "" {
+		return nil, failure.Finalf("%s", rival)
 	}
 	if e.want["testPassword"] != nil {
 		if err := testAndApply(ctx, e, body); err != nil {

@@ -24,9 +24,9 @@ func growth(group string, from, to float64) []machineChange {
 	if to <= from {
 		return nil
 	}
-	machines := "1 machine in " + group + " starts"
+	machines := fmt.Sprintf("1 machine in %q starts", group)
 	if to-from > 1 {
-		machines = fmt.Sprintf("%.0f machines in %s start", to-from, group)
+		machines = fmt.Sprintf("%.0f machines in %q start", to-from, group)
 	}
 	return []machineChange{{group: group, starts: machines + " to bill by the hour"}}
 }
@@ -72,7 +72,7 @@ func (seen sighting) consequences(s *subject) (all []lifecycle.Consequence) {
 			continue
 		}
 		isRecent := !s.Memory.Built.At.Before(s.UndoneAt) && slices.Contains(s.Memory.Built.Groups, change.group)
-		loss := lifecycle.Consequence{Name: events.ReplaceMachines, Message: change.destroys, Holds: !seen.want.Is("replaceMachines"), Preexisting: !isRecent}
+		loss := lifecycle.Consequence{Name: events.ReplaceMachines, Message: change.destroys, Holds: !seen.want.Is("replaceMachines"), Unrelated: !isRecent}
 		if !slices.Contains(all, loss) {
 			all = append(all, loss)
 		}

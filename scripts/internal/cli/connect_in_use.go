@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -85,6 +86,9 @@ func (d *deployment) checkRedefinition(ctx context.Context, change redefinition,
 	for _, r := range users {
 		if r.Via == key && stored.AllowsKind(r.Document.Kind) == nil && next.AllowsKind(r.Document.Kind) != nil {
 			return nil, fmt.Errorf("kinds: %s uses connection %s, and could be neither checked nor deleted; list its kind, or release it first", r.Address(), key)
+		}
+		if u, err := url.Parse(r.Remote.ID); err == nil && u.Host != "" && stored.AllowsHost(u.Hostname()) == nil && next.AllowsHost(u.Hostname()) != nil {
+			return nil, fmt.Errorf("hosts: %s uses connection %s for %s, and would be refused from now on; list that host, or release it first", r.Address(), key, u.Hostname())
 		}
 	}
 	return left, nil

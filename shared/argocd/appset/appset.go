@@ -5,14 +5,18 @@ package appset
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Set is the part of an ApplicationSet that decides which Applications exist.
 type Set struct {
-	Metadata struct{ Name, Namespace string }
-	Spec     struct {
+	Metadata struct {
+		Name, Namespace   string
+		CreationTimestamp time.Time
+	}
+	Spec struct {
 		Generators        []generator
 		Template          applicationTemplate
 		TemplatePatch     string

@@ -20,7 +20,8 @@ import (
 // template is in the default style. The stand-in refuses any other.
 type ApplicationSet struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name              string    `json:"name"`
+		CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
 	} `json:"metadata"`
 	Spec struct {
 		Generators []struct {
@@ -77,6 +78,7 @@ func (s *Server) addApplicationSet(caller token, manifest []byte) (set Applicati
 	if err := s.enforce(caller, "applicationsets", "create", set.rbacObject()); err != nil {
 		return set, err
 	}
+	set.Metadata.CreationTimestamp = cmp.Or(s.sets[set.Metadata.Name].Metadata.CreationTimestamp, time.Now().UTC().Truncate(time.Second))
 	s.sets[set.Metadata.Name] = set
 	s.generateApplications()
 	return set, nil

@@ -84,6 +84,7 @@ func TestConnectMovedFollowsAServerOnlyToWhereItsMarksAre(t *testing.T) {
 	other := argocd.New(argocd.Options{Token: sh.ArgoCD.Token})
 	otherURL, newURL := serve(other), serve(sh.ArgoCD)
 
+	connect(1, sh.ArgoCD.URL, "--hosts", "*.other.com").says("argocd.Cluster/prod uses")
 	connect(1, newURL).says("add --moved")
 	connect(1, otherURL, "--moved").says("1 of 1 objects are not there")
 	other.Put(argocd.Cluster{Server: serverOf("prod"), Name: "prod"})
@@ -103,12 +104,14 @@ func TestConnectMovedFollowsAServerOnlyToWhereItsMarksAre(t *testing.T) {
 func TestADeletedInputSecretIsDriftUntilItIsBack(t *testing.T) {
 	sh := newShell(t)
 	sh.with(cluster("prod"), 0, "apply")
-	sh.CallAWS("secretsmanager", "secretsmanager.DeleteSecret", map[string]any{"SecretId": sh.Local("muster/inputs/token"), "ForceDeleteWithoutRecovery": true})
+	sh.CallAWS("secretsmanager", "secretsmanager.DeleteSecret", map[string]any{"SecretId": sh.Local("muster/inputs/token"), "RecoveryWindowInDays": 7})
 	sh.run(2, "drift").says("inputs/token")
 	sh.AwaitOutcome("argocd.Cluster/prod", events.ActionNeeded)
 	sh.with(cluster("prod"), 1, "plan").says("no longer exists")
 
-	sh.PutSecret("muster/inputs/token", "another-token")
+	sh.pipe("another-token", 1, "secret", "set", sh.Local("muster/inputs/token")).says("aws secretsmanager restore-secret --secret-id")
+	sh.CallAWS("secretsmanager", "secretsmanager.RestoreSecret", map[string]any{"SecretId": sh.Local("muster/inputs/token")})
+	sh.pipe("another-token", 0, "secret", "set", sh.Local("muster/inputs/token"))
 	sh.run(0, "drift")
 	if c, _ := sh.ArgoCD.Cluster(serverOf("prod")); c.Config.BearerToken != "another-token" {
 		t.Errorf("Argo CD has the token %q", c.Config.BearerToken)

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -54,12 +55,23 @@ func TestAnEKSTagThatWouldDeleteWorkloadsIsHeld(t *testing.T) {
 	sh.EKS.SetTags(shop.ARN, map[string]string{"env": "Prod"})
 	sh.Sweep()
 	sh.Settle()
-	sh.run(0, "list", "--status", "Waiting").says("argocd.Cluster/shop-")
+	sh.run(0, "list", "--status", "Waiting").says("argocd.Cluster/shop-", "eks.Enrollment/all")
 	if apps := sh.ArgoCD.Applications(); len(apps) != 1 {
 		t.Fatalf("after the tag changed, the Applications are %q", apps)
 	}
-	sh.with(enrollment, 0, "apply", "--allow", "deleteWorkloads")
-	if sh.Settle(); len(sh.ArgoCD.Applications()) != 0 {
+	sh.run(0, "retry", "argocd.Cluster/shop-000000000000-us-east-1", "--allow", "deleteWorkloads")
+	sh.Settle()
+	if sh.run(0, "wait", "eks.Enrollment/all"); len(sh.ArgoCD.Applications()) != 0 {
 		t.Errorf("once allowed, the Applications are %q", sh.ArgoCD.Applications())
 	}
+}
+
+func TestAPlanWithAnUnknownValueShowsTheConsequencesOfTheRest(t *testing.T) {
+	sh := newShell(t)
+	sh.deployToProd()
+	sh.with(cluster("shop"), 0, "apply")
+	const id = "{fromResource: rancher.Cluster/new, output: id}"
+	documents := "{kind: rancher.Cluster, name: new}\n" + strings.Replace(cluster("shop"), "env: prod", "env: Prod, id: "+id, 1) +
+		fmt.Sprintf("---\n{kind: cloudhsm.Cluster, name: pay, spec: {hsmType: hsm2m.medium, mode: FIPS, hsmCount: 1, subnetIds: [%s], tags: {id: %s}}}", sh.Getenv("SANDBOX_SUBNETS"), id)
+	sh.with(documents, 2, "plan").says("deleteWorkloads (held)", "! cost:", "checked in full only at apply")
 }

@@ -62,3 +62,17 @@ func TestARollbackSparesWorkloadsThatAreOlderThanItsUpdate(t *testing.T) {
 	}
 	r.wantRegistered("prod a two")
 }
+
+func TestARevertSparesTheWorkloadsOfASetThatCameAfterItsUpdate(t *testing.T) {
+	t.Parallel()
+	r := newWorld(t).inStack("app")
+	r.ShiftClock(-time.Hour)
+	r.succeeds(r.create(registration("prod", "a", "one")))
+	r.succeeds(r.update(registration("prod", "a", "two")))
+	r.ShiftClock(time.Hour)
+	r.selecting("two")
+	if a := r.succeeds(r.update(registration("prod", "a", "one"))); !strings.Contains(a.Reason, "prod-two") || strings.Contains(a.Reason, "muster retry") {
+		t.Errorf("the revert says: %s", a.Reason)
+	}
+	r.wantRegistered("prod a two")
+}

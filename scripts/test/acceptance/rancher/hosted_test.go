@@ -44,7 +44,7 @@ func TestANewNodeGroupGetsDefaultsAndTheOthersKeepTheirValues(t *testing.T) {
 	s := newHostingSite(t)
 	id := s.ready("Cluster/eks", newEKS+"[{name: a, desiredSize: 5, instanceType: m5.large}]}")
 
-	s.shows("Cluster/eks", newEKS+"[{name: a}, {name: b}]}", events.Cost, "2 machines in b")
+	s.shows("Cluster/eks", newEKS+"[{name: a}, {name: b}]}", events.Cost, `2 machines in "b"`)
 	s.ready("Cluster/eks", newEKS+"[{name: a}, {name: b}]}")
 
 	const groups = "eksConfig/nodeGroups/"

@@ -62,6 +62,9 @@ func TestOthersObjectsAreRefused(t *testing.T) {
 			s.fails(c[0], c[1], "import: "+c[2], "onDelete: destroy")
 			s.remove(c[0])
 		}
+		if planned := s.plan(s.document("AuthConfigOkta/second", saml)); planned.Change != lifecycle.ChangeRefuse {
+			t.Errorf("a second provider is planned as %q", planned.Change)
+		}
 		s.fails("AuthConfigOkta/second", saml, "github is enabled")
 		s.fails("Project/nothing", "", "there is no", "import: ../settings")
 	})
