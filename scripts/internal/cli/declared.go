@@ -187,5 +187,5 @@ func (s *declared) checkDependencies(wrong func(resource.Address) bool, which st
 			}
 		}
 	}
-	return errors.Join(errs...)
+	return resource.ProblemsOf(errors.Join(errs...)).Err()
 }

@@ -98,7 +98,7 @@ func (a *app) deletable(ctx context.Context, d *deployment, paths []string) (arg
 			errs = append(errs, fmt.Errorf("%s: connection or readOnly differs from the stored one, so the file may mean another object; check with muster get, and delete by address", doc.Address()))
 		}
 	}
-	return args, errors.Join(errs...)
+	return args, resource.ProblemsOf(errors.Join(errs...)).Err()
 }
 
 func (a *app) retryCommand() *cobra.Command {
