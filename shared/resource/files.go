@@ -188,7 +188,8 @@ func (b *batch) add(name string, text io.Reader, file func(string) ([]byte, erro
 			b.problems = append(b.problems, Problem{File: name, Line: root.line, Cause: errTooMuch.Cause})
 			return
 		}
-		if len(b.problems)-before >= maxProblems {
+		// Each file has some of its own, since those of a file that fromFile names are dropped.
+		if len(b.problems) >= max(maxProblems, before+mostShown) {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -50,6 +51,10 @@ func cycleProblem(cycle []Address) Problem {
 	names := make([]string, len(cycle))
 	for i, address := range cycle {
 		names[i] = string(address)
+	}
+	const mostNamed = 10
+	if last := len(names) - 1; last > mostNamed {
+		names = slices.Replace(names, mostNamed, last, fmt.Sprintf("(%d more)", last-mostNamed))
 	}
 	return Problem{Field: "dependsOn", Cause: "the dependencies form a cycle: " + strings.Join(names, " -> ")}
 }

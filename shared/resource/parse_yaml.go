@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"strconv"
@@ -18,6 +19,10 @@ const maxYAMLSource = 256 << 10
 // maxYAMLValues leaves room for blank documents, which take time to parse too.
 const maxYAMLValues = 4 * MaxDocuments
 
+// errLongYAML speaks of both cases, as the parser does not say what it was reading.
+var errLongYAML = Problem{Cause: fmt.Sprintf("this YAML runs on for more than %d KB; if it is a list of documents, put a line of --- between them instead, "+
+	"or write the list as JSON; no single document may be larger than %d KB", maxYAMLSource>>10, MaxDocumentBytes>>10)}
+
 // parseYAML takes the head of the text too, for hints about what is wrong there.
 func parseYAML(text io.Reader, head []byte, spread bool) iter.Seq2[*node, error] {
 	return func(yield func(*node, error) bool) {
@@ -28,6 +33,9 @@ func parseYAML(text io.Reader, head []byte, spread bool) iter.Seq2[*node, error]
 			var document yaml.Node
 			err := decoder.Decode(&document)
 			switch failure := limited.failure(document.Line); {
+			case spread && limited.err == nil && limited.N == 0:
+				yield(nil, errLongYAML)
+				return
 			case failure != nil:
 				yield(nil, failure)
 				return

@@ -8,6 +8,17 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+const (
+	// mostShown keeps the report on wrong documents short enough to read, and to fit in an event.
+	mostShown = 50
+	// maxProblems is where reading stops, as a wrong file can have millions.
+	maxProblems = MaxDocuments
+
+	// A field's path and a cause may repeat the document's own text.
+	longestField = 200
+	longestCause = 1000
+)
+
 // Problem is one thing wrong with a document. It never holds a secret's value.
 type Problem struct {
 	File string
@@ -28,18 +39,36 @@ func (p Problem) Error() string {
 		parts = append(parts, fmt.Sprintf("line %d", p.Line))
 	}
 	if p.Field != "" {
-		parts = append(parts, p.Field)
+		parts = append(parts, abridged(p.Field, longestField))
 	}
-	return strings.Join(append(parts, p.Cause), ": ")
+	return strings.Join(append(parts, abridged(p.Cause, longestCause)), ": ")
+}
+
+// abridged drops the middle of a long text, as a path ends in its field and a cause in its remedy.
+func abridged(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	kept := (longest - len("...")) / 2
+	return strings.ToValidUTF8(text[:kept]+"..."+text[len(text)-kept:], "")
 }
 
 // Problems is everything found wrong, in the order of reading.
 type Problems []Problem
 
+// Error gives the first problems, a line each, and counts the rest.
 func (ps Problems) Error() string {
-	lines := make([]string, len(ps))
-	for i, p := range ps {
-		lines[i] = p.Error()
+	var lines []string
+	for _, p := range ps[:min(len(ps), mostShown)] {
+		lines = append(lines, p.Error())
+	}
+	switch more := len(ps) - mostShown; {
+	case len(ps) >= maxProblems:
+		lines = append(lines, fmt.Sprintf("and at least %d more problems", more))
+	case more == 1:
+		lines = append(lines, "and 1 more problem")
+	case more > 1:
+		lines = append(lines, fmt.Sprintf("and %d more problems", more))
 	}
 	return strings.Join(lines, "\n")
 }

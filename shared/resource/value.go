@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// maxProblems keeps the report on a wrong file short enough to read, and to fit in an event.
-const maxProblems = 50
-
 // walker reads nodes by their types into values that encode as normalised
 // JSON. A nil value is one to leave out.
 type walker struct {
@@ -32,7 +29,7 @@ type walker struct {
 
 func (w *walker) refuse(n *node, path, format string, args ...any) any {
 	if len(w.problems) < maxProblems {
-		w.problems = append(w.problems, Problem{Line: n.line, Field: path, Cause: fmt.Sprintf(format, args...)})
+		w.problems = append(w.problems, Problem{Line: n.line, Field: abridged(path, longestField), Cause: abridged(fmt.Sprintf(format, args...), longestCause)})
 	}
 	return nil
 }
