@@ -30,7 +30,12 @@ type FindRequest struct {
 	Query      Query  `json:"query"`
 	// After is the last id of the answer before, when that had More.
 	After string `json:"after,omitempty"`
+	// Partial takes what was found, if some places could not be looked in.
+	Partial bool `json:"partial,omitempty"`
 }
+
+// ErrPartial is wrapped by the error of a Find that gives what it found elsewhere too.
+var ErrPartial = errors.New("not every place could be looked in")
 
 // Inspected answers an Inspection.
 type Inspected struct {
@@ -40,6 +45,8 @@ type Inspected struct {
 	More     bool      `json:"more,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
 	Error    string    `json:"error,omitempty"`
+	// Missed says what Found leaves out, in answer to Partial.
+	Missed string `json:"missed,omitempty"`
 }
 
 // Inspect plans, finds or checks.
@@ -50,7 +57,7 @@ func (n *Runner) Inspect(ctx context.Context, in Inspection) Inspected {
 	case in.Plan != nil:
 		out.Plan, err = n.plan(ctx, *in.Plan)
 	case in.Find != nil:
-		out.Found, out.More, err = n.find(ctx, *in.Find)
+		out, err = n.find(ctx, *in.Find)
 	case in.Check != "":
 		out.Findings, err = n.check(ctx, in.Check)
 	case in.Moved != "":
@@ -80,19 +87,21 @@ func (n *Runner) check(ctx context.Context, key connection.Key) ([]Finding, erro
 	return findings, err
 }
 
-func (n *Runner) find(ctx context.Context, req FindRequest) (found []Found, more bool, err error) {
+func (n *Runner) find(ctx context.Context, req FindRequest) (out Inspected, err error) {
 	driver, c, err := n.reach(ctx, req.Kind, cmp.Or(req.Connection, resource.DefaultConnection))
 	if err != nil {
-		return nil, false, err
+		return out, err
 	}
-	found, err = guarded(ctx, n, func(ctx context.Context) ([]Found, error) { return driver.Find(ctx, c, req.Query) })
-	if err != nil {
-		return nil, false, err
+	found, err := guarded(ctx, n, func(ctx context.Context) ([]Found, error) { return driver.Find(ctx, c, req.Query) })
+	if req.Partial && errors.Is(err, ErrPartial) {
+		out.Missed = n.Desk.tidy(err.Error())
+	} else if err != nil {
+		return out, err
 	}
 	holders := map[string]resource.Address{}
 	for r, err := range n.Records.Records(ctx, req.Kind+"/") {
 		if err != nil {
-			return nil, false, err
+			return out, err
 		}
 		if r.Via == c.Key() {
 			holders[r.Remote.ID] = r.Address()
@@ -103,11 +112,13 @@ func (n *Runner) find(ctx context.Context, req FindRequest) (found []Found, more
 	size := 0
 	for i, f := range found {
 		if size += len(f.Spec) + len(f.Outputs) + 500; size > largestAnswer && i > 0 {
-			return found[:i], true, nil
+			found, out.More = found[:i], true
+			break
 		}
 		shown := Record{}
 		setOutputs(&shown, f.ID, Decision{Outputs: f.Outputs})
 		found[i].Outputs, found[i].ManagedBy = shown.Outputs, holders[f.ID]
 	}
-	return found, false, nil
+	out.Found = found
+	return out, nil
 }

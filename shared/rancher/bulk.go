@@ -2,9 +2,11 @@ package rancher
 
 import (
 	"cmp"
-	"context"
+	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/shared/lifecycle"
 	"github.com/muster/muster/shared/rancher/api"
 )
 
@@ -75,23 +77,25 @@ func (e engine) lookAtAll(v *view, subjects []*subject, look func(i int)) {
 	})
 }
 
-// gatherFrom lists several collections side by side.
-func gatherFrom(ctx context.Context, collections []place, list func(context.Context, place) ([]api.Object, error)) (all []located, err error) {
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	lists := make([][]api.Object, len(collections))
-	sideBySide(collections, func(i int) {
-		var err error
-		if lists[i], err = list(ctx, collections[i]); err != nil {
-			giveUp(err)
+// gatherFrom lists several collections side by side. If only some clusters fail, it
+// gives what the rest hold, with lifecycle.ErrPartial.
+func gatherFrom(collections []place, list func(place) ([]api.Object, error)) (all []located, err error) {
+	lists, errs := make([][]api.Object, len(collections)), make([]error, len(collections))
+	sideBySide(collections, func(i int) { lists[i], errs[i] = list(collections[i]) })
+
+	var failed []string
+	for i, in := range collections {
+		if cluster := clusterOf(in.Scope); errs[i] != nil && !slices.Contains(failed, cluster) {
+			failed = append(failed, cluster)
 		}
-	})
-	for i, objects := range lists {
-		for _, object := range objects {
-			all = append(all, located{collections[i].holding(object), object})
+		for _, object := range lists[i] {
+			all = append(all, located{in.holding(object), object})
 		}
 	}
-	return all, context.Cause(ctx)
+	if err = cmp.Or(errs...); err == nil || failed[0] == "" || !slices.Contains(errs, nil) {
+		return all, err
+	}
+	return all, fmt.Errorf("%w (%s): %w", lifecycle.ErrPartial, some(failed), err)
 }
 
 // withoutValues is for a list of all the secrets in a place, which is read for their names.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -33,12 +34,12 @@ func (e engine) find(ctx context.Context, v *view, q lifecycle.Query) ([]lifecyc
 		return nil, failure.Final(err)
 	}
 	e.defaultName(q, want)
-	candidates, err := e.gather(ctx, v, q.ID, want)
-	if isNotOffered(err) {
+	candidates, missed := e.gather(ctx, v, q.ID, want)
+	switch {
+	case isNotOffered(missed):
 		return nil, failure.Finalf("%s", e.unsupported())
-	}
-	if err != nil {
-		return nil, err
+	case missed != nil && !errors.Is(missed, lifecycle.ErrPartial):
+		return nil, missed
 	}
 
 	table := e.properties()
@@ -60,7 +61,7 @@ func (e engine) find(ctx context.Context, v *view, q lifecycle.Query) ([]lifecyc
 			Spec: lifecycle.JSON(inputs.Show(have)), Outputs: lifecycle.JSON(e.outputs(c.at, have)),
 		})
 	}
-	return found, nil
+	return found, missed
 }
 
 // reports checks the inputs that select in a look-up, though no document manages them.

@@ -70,20 +70,25 @@ func projectContents(ctx context.Context, v *view, _ *subject, seen sighting) (s
 
 // holding names the objects that are not on their way out, or gives "".
 func holding(what string, objects []api.Object) string {
-	const mostNamed = 5
 	var held []string
 	for _, object := range objects {
 		if !object.Removing() {
 			held = append(held, cmp.Or(object.Text("name"), object.ID()))
 		}
 	}
-	if len(held) > mostNamed {
-		held = append(held[:mostNamed], fmt.Sprintf("%d more", len(held)-mostNamed))
-	}
 	if len(held) == 0 {
 		return ""
 	}
-	return what + " (" + strings.Join(held, ", ") + ")"
+	return what + " (" + some(held) + ")"
+}
+
+// some lists the first names, and counts the rest.
+func some(names []string) string {
+	const mostNamed = 5
+	if len(names) > mostNamed {
+		return fmt.Sprintf("%s, %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
+	}
+	return strings.Join(names, ", ")
 }
 
 // monitoring drives the monitoring that servers up to 2.8 have built in.

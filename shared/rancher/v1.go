@@ -64,7 +64,7 @@ func (d v1) gather(ctx context.Context, v *view, want api.Object) (all []located
 			collections = append(collections, place{V1: true, Scope: cluster, Type: apiType, Namespace: home.Namespace})
 		}
 	}
-	return gatherFrom(ctx, collections, func(ctx context.Context, in place) ([]api.Object, error) {
+	return gatherFrom(collections, func(in place) ([]api.Object, error) {
 		objects, err := d.objectsIn(ctx, v, in, want)
 		// A driver that is not active has no configs.
 		if len(types) > 1 && api.LacksSchema(err) {

@@ -67,7 +67,7 @@ func (d v3) gather(ctx context.Context, v *view, want api.Object) ([]located, er
 			collections = append(collections, place{Scope: within, Type: apiType})
 		}
 	}
-	return gatherFrom(ctx, collections, func(ctx context.Context, in place) ([]api.Object, error) { return v.search(ctx, in, filter) })
+	return gatherFrom(collections, func(in place) ([]api.Object, error) { return v.search(ctx, in, filter) })
 }
 
 // scopes lists the clusters or projects to look in.

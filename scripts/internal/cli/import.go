@@ -18,12 +18,12 @@ func connectionFlag(cmd *cobra.Command, name *string) {
 	cmd.Flags().StringVar(name, "connection", resource.DefaultConnection, "the `NAME` of the connection to look in")
 }
 
-func (d *deployment) find(ctx context.Context, request lifecycle.FindRequest) ([]lifecycle.Found, error) {
-	var found []lifecycle.Found
+// find gives, for a Partial request, what it missed too.
+func (d *deployment) find(ctx context.Context, request lifecycle.FindRequest) (found []lifecycle.Found, missed string, err error) {
 	for {
 		out, err := d.inspect(ctx, resource.Address(request.Kind).System(), lifecycle.Inspection{Find: &request})
-		if found = append(found, out.Found...); err != nil || !out.More {
-			return found, err
+		if found, missed = append(found, out.Found...), cmp.Or(missed, out.Missed); err != nil || !out.More {
+			return found, missed, err
 		}
 		request.After = found[len(found)-1].ID
 	}
@@ -57,7 +57,8 @@ nothing to the remote.`,
 }
 
 func (a *app) importObjects(ctx context.Context, d *deployment, request lifecycle.FindRequest) error {
-	found, err := d.find(ctx, request)
+	request.Partial = request.Query.ID == ""
+	found, missed, err := d.find(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -80,6 +81,10 @@ func (a *app) importObjects(ctx context.Context, d *deployment, request lifecycl
 	}
 	var docs []resource.Document
 	code := exitOK
+	if missed != "" {
+		a.log.line(red, "Some objects are left out, as %s", missed)
+		code = exitFailed
+	}
 	for _, f := range found {
 		if r := stored[f.ManagedBy]; r != nil && (r.Document.Import != "" || request.Query.ID != "") {
 			r.Document.Import = cmp.Or(r.Document.Import, f.ID)

@@ -30,7 +30,7 @@ func (a *app) lookupCommand() *cobra.Command {
 			if request.Query, err = a.queryOf(kind, args[1:]); err != nil {
 				return err
 			}
-			found, err := d.find(ctx, request)
+			found, _, err := d.find(ctx, request)
 			if err != nil {
 				return err
 			}
