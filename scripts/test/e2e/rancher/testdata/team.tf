@@ -31,6 +31,10 @@ resource "rancher2_namespace" "checkout" {
   project_id  = rancher2_project.shop.id
   description = "Takes the money"
   annotations = { "example.com/owner" = "ada" }
+  # Rancher would fill in the project's, which the provider then plans to remove.
+  container_resource_limit {
+    limits_memory = "128Mi"
+  }
 }
 
 resource "rancher2_user" "ada" {
