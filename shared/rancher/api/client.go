@@ -209,7 +209,7 @@ func (c *Client) once(ctx context.Context, method, path string, body Object, rea
 	}
 	answer := &io.LimitedReader{R: response.Body, N: largestAnswer + 1}
 	switch err := read(answer); {
-	case answer.N == 0:
+	case answer.N <= 0:
 		return fmt.Errorf("%s: the answer is larger than %d MB", call, largestAnswer>>20)
 	case err != nil:
 		return fmt.Errorf("%s: read the answer: %w", call, err)

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/secrets"
@@ -108,5 +111,20 @@ func TestWhatASieveDropsDoesNotCountTowardsTheLargestAnswer(t *testing.T) {
 	objects, err := client.SiftV1(t.Context(), "/v1/secrets", Sieve{Wants: func(h Heading) bool { return h.ID == "ours" }})
 	if err != nil || len(objects) != 1 {
 		t.Errorf("kept %d objects: %v", len(objects), err)
+	}
+}
+
+type stalling struct{}
+
+func (stalling) RoundTrip(*http.Request) (*http.Response, error) {
+	body := io.MultiReader(strings.NewReader(`{"type":"collection","data":[{"id":"a"},{"id`), iotest.ErrReader(context.DeadlineExceeded))
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
+}
+
+func TestAListThatStallsHalfwayIsSilence(t *testing.T) {
+	client := serve(t, nil)
+	client.http = &http.Client{Transport: stalling{}}
+	if objects, err := client.List(t.Context(), "/v3/cluster/c-1/namespaces", nil); objects != nil || !isSilence(err) {
+		t.Errorf("List = %v, %v", objects, err)
 	}
 }

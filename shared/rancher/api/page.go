@@ -2,15 +2,22 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
+
+	// encoding/json takes four times as long to pass over an object, and a function has only part of a core.
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Heading is what can be told of a listed object without decoding it.
-type Heading struct{ ID, Name, Username string }
+type Heading struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	Username string `json:"username"`
+}
 
 // Sieve says what to keep of a list. Its zero value keeps everything.
 type Sieve struct {
@@ -24,20 +31,25 @@ type Sieve struct {
 type page struct {
 	objects    []Object
 	kind       string
-	pagination struct{ Next string }
-	continued  string
+	pagination struct {
+		Next string `json:"next"`
+	}
+	continued string
 }
 
 var errNotCollection = errors.New("it is not a collection; check the connection's URL")
+
+// lenient takes what encoding/json does.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // readPage holds one object's JSON at a time, so what the sieve drops costs no memory.
 func (c *Client) readPage(ctx context.Context, target string, sieve Sieve) (p page, err error) {
 	err = c.exchange(ctx, http.MethodGet, target, nil, func(answer *io.LimitedReader) error {
 		p = page{}
 		err := p.decode(answer, sieve)
-		_, malformed := errors.AsType[*json.SyntaxError](err)
-		_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
-		if malformed || mistyped || err == nil && p.kind != "collection" {
+		_, malformed := errors.AsType[*jsontext.SyntacticError](err)
+		_, mistyped := errors.AsType[*json.SemanticError](err)
+		if malformed && !errors.Is(err, io.ErrUnexpectedEOF) || mistyped || err == nil && p.kind != "collection" {
 			return errNotCollection
 		}
 		return err
@@ -46,19 +58,28 @@ func (c *Client) readPage(ctx context.Context, target string, sieve Sieve) (p pa
 }
 
 func (p *page) decode(answer *io.LimitedReader, sieve Sieve) error {
-	decoder := json.NewDecoder(answer)
-	fields := map[json.Token]any{"type": &p.kind, "pagination": &p.pagination, "continue": &p.continued}
+	decoder := jsontext.NewDecoder(answer, lenient)
+	readItem := func() error {
+		raw, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		kept, err := p.add(raw, sieve)
+		// The limit on an answer guards memory, so only what is kept counts.
+		answer.N += int64(len(raw) - kept)
+		return err
+	}
+	fields := map[string]any{"type": &p.kind, "pagination": &p.pagination, "continue": &p.continued}
 	err := eachIn(decoder, '{', func() error {
-		name, err := decoder.Token()
-		switch {
+		switch name, err := decoder.ReadToken(); {
 		case err != nil:
 			return err
-		case name == "data":
-			return eachIn(decoder, '[', func() error { return decoder.Decode(&item{p, sieve, answer}) })
-		case fields[name] != nil:
-			return decoder.Decode(fields[name])
+		case name.String() == "data":
+			return eachIn(decoder, '[', readItem)
+		case fields[name.String()] != nil:
+			return json.UnmarshalDecode(decoder, fields[name.String()])
 		}
-		return decoder.Decode(&json.RawMessage{})
+		return decoder.SkipValue()
 	})
 	if err == nil {
 		// A connection is used again only once its answer has been read to the end.
@@ -68,51 +89,41 @@ func (p *page) decode(answer *io.LimitedReader, sieve Sieve) error {
 }
 
 // eachIn calls read until the object or list that comes next has ended. Null is an empty one.
-func eachIn(decoder *json.Decoder, opening json.Delim, read func() error) error {
-	switch token, err := decoder.Token(); {
-	case err != nil || token == nil:
+func eachIn(decoder *jsontext.Decoder, opening jsontext.Kind, read func() error) error {
+	switch token, err := decoder.ReadToken(); {
+	case err != nil || token.Kind() == 'n':
 		return err
-	case token != opening:
+	case token.Kind() != opening:
 		return errNotCollection
 	}
-	for decoder.More() {
+	for next := decoder.PeekKind(); next != '}' && next != ']'; next = decoder.PeekKind() {
 		if err := read(); err != nil {
 			return err
 		}
 	}
-	_, err := decoder.Token()
+	_, err := decoder.ReadToken()
 	return err
 }
 
-// item adds one object to a page. As an Unmarshaler it sees the JSON without a copy being made.
-type item struct {
-	page   *page
-	sieve  Sieve
-	answer *io.LimitedReader
-}
-
-func (i *item) UnmarshalJSON(raw []byte) error {
+// add keeps what the sieve leaves of an object, and gives the size of that.
+func (p *page) add(raw []byte, sieve Sieve) (size int, err error) {
 	var heading Heading
-	if i.sieve.Wants != nil && json.Unmarshal(raw, &heading) == nil && !i.sieve.Wants(heading) {
-		// The limit on an answer guards memory, so only what is kept counts.
-		i.answer.N += int64(len(raw))
-		return nil
+	if sieve.Wants != nil && json.Unmarshal(raw, &heading, lenient) == nil && !sieve.Wants(heading) {
+		return 0, nil
 	}
 	var object Object
-	if err := json.Unmarshal(raw, &object); err != nil {
-		return err
+	if err := json.Unmarshal(raw, &object, lenient); err != nil {
+		return 0, err
 	}
-	if maps.DeleteFunc(object, isBulk); i.sieve.Trim != nil {
-		i.sieve.Trim(object)
-		if kept, err := json.Marshal(object); err == nil {
-			i.answer.N += int64(max(0, len(raw)-len(kept)))
-		}
-	}
-	if object.Text("_type") == helmRelease {
+	if maps.DeleteFunc(object, isBulk); object.Text("_type") == helmRelease {
 		delete(object, "data")
 	}
-	i.page.objects = append(i.page.objects, object)
-	return nil
+	if p.objects = append(p.objects, object); sieve.Trim == nil {
+		return len(raw), nil
+	}
+	sieve.Trim(object)
+	trimmed, err := json.Marshal(object, lenient)
+	return len(trimmed), err
 }
 
 // helmRelease is the type of Helm's own secrets. Each holds a whole chart, which lists leave out.
