@@ -2,18 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"runtime"
-	"slices"
 
 	"github.com/muster/muster/functions"
-	"github.com/muster/muster/functions/all"
 	"github.com/muster/muster/scripts/bench/figure"
 	"github.com/muster/muster/scripts/bench/function"
-	"github.com/muster/muster/shared/lifecycle"
 )
 
 func scale(ctx context.Context) error {
@@ -22,16 +17,15 @@ func scale(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	for _, system := range []string{"argocd", "rancher"} {
-		binary := filepath.Join(dir, system)
-		if _, err := function.Build("functions/"+system+"/main", runtime.GOARCH, binary); err != nil {
-			return err
-		}
-		if err := scaleOf(ctx, system, binary); err != nil {
-			return err
-		}
+	argocd, err := buildSweeper("argocd", dir)
+	if err != nil {
+		return err
 	}
-	return nil
+	rancher, err := buildSweeper("rancher", dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(manyClusters(ctx, rancher), othersSecrets(ctx, rancher), scaleOf(ctx, argocd), scaleOf(ctx, rancher))
 }
 
 // swept is a fleet of one system, and what its sweeps have taken.
@@ -42,7 +36,7 @@ type swept struct {
 	residentMB    int
 }
 
-func scaleOf(ctx context.Context, system, binary string) error {
+func scaleOf(ctx context.Context, sweeper sweeper) error {
 	var fleets []*swept
 	for _, size := range []int{1000, 10000} {
 		f, err := newFleet(ctx, fmt.Sprint("fleet", size))
@@ -51,26 +45,20 @@ func scaleOf(ctx context.Context, system, binary string) error {
 		}
 		defer f.Close()
 		s := &swept{fleet: f}
-		if err := s.fill(ctx, system, size); err != nil {
+		if err := s.fill(ctx, sweeper.system, size); err != nil {
 			return err
 		}
 		fleets = append(fleets, s)
 	}
-	var row functions.Function
-	for _, p := range all.Packages() {
-		if i := slices.IndexFunc(p.Functions, func(f functions.Function) bool { return f.Name == functions.SweepOf(system) }); i >= 0 {
-			row = p.Functions[i]
-		}
-	}
 	// The sizes take turns, so that a change in the machine's speed bears on both.
 	for range 15 {
 		for _, s := range fleets {
-			if err := s.timeSweep(binary, row); err != nil {
+			if err := s.timeSweep(sweeper); err != nil {
 				return err
 			}
 		}
 	}
-	fmt.Printf("No-change sweeps of %s: CPU time of the real binary, less its start-up\n", system)
+	fmt.Printf("No-change sweeps of %s: CPU time of the real binary, less its start-up\n", sweeper.system)
 	for _, s := range fleets {
 		fmt.Printf("  %5d resources: %v; %d calls to the server, %d table writes; %d MB resident, %s\n", s.size, s.cpu, s.calls, s.writes, s.residentMB, figure.Verdict(s.residentMB < 256))
 	}
@@ -97,18 +85,14 @@ func (s *swept) fill(ctx context.Context, system string, size int) error {
 	return err
 }
 
-func (s *swept) timeSweep(binary string, row functions.Function) error {
-	idle, err := function.Run(binary, row, nil)
+func (s *swept) timeSweep(sweeper sweeper) error {
+	idle, err := function.Run(sweeper.binary, sweeper.row, nil)
 	if err != nil {
 		return err
 	}
-	sweep, err := function.Run(binary, row, []byte("{}"), append(s.Env(), functions.EnvPrefix+"="+s.Prefix)...)
+	sweep, err := sweeper.sweep(s.fleet)
 	if err != nil {
 		return err
-	}
-	var report lifecycle.SweepReport
-	if json.Unmarshal(sweep.Answer, &report) != nil || report.Checked != s.size || len(report.Drifted)+len(report.Unknown)+len(report.Errors) > 0 {
-		return fmt.Errorf("the sweep of %d resources answered %.500s", s.size, sweep.Answer)
 	}
 	s.cpu, s.residentMB = append(s.cpu, sweep.CPU-idle.CPU), max(s.residentMB, sweep.ResidentMB)
 	return nil

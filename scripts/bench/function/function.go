@@ -39,6 +39,8 @@ func Build(main, arch, out string, tags ...string) (size int64, err error) {
 type Result struct {
 	// StartUp runs from exec to the first call to the runtime API.
 	StartUp time.Duration
+	// Took runs from there to the answer.
+	Took time.Duration
 	// CPU includes start-up.
 	CPU        time.Duration
 	ResidentMB int
@@ -91,6 +93,7 @@ func Run(binary string, f functions.Function, payload []byte, env ...string) (Re
 	result := Result{StartUp: at.Sub(began)}
 	if err == nil && payload != nil {
 		result.Answer, err = await(answered, timeout)
+		result.Took = time.Since(at)
 	}
 	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	_ = cmd.Process.Kill()
