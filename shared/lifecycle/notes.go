@@ -7,6 +7,9 @@ import (
 
 type notesKey struct{}
 
+// noteName keeps apart notes of two types that have one key.
+type noteName[T any] string
+
 // Note gives the value that every look of one sweep or plan shares under a key, so
 // that one kind need not find out again what another has, such as that a cluster is
 // silent. Looks run side by side. Outside a sweep or a plan, each call gives a new value.
@@ -15,11 +18,7 @@ func Note[T any](ctx context.Context, key string) *T {
 	if !ok {
 		return new(T)
 	}
-	type typedKey struct {
-		of  *T
-		key string
-	}
-	stored, _ := notes.LoadOrStore(typedKey{key: key}, new(T))
+	stored, _ := notes.LoadOrStore(noteName[T](key), new(T))
 	note, _ := stored.(*T)
 	return note
 }
