@@ -184,3 +184,15 @@ func TestADeadRunIsTakenUpAfterAFaultAtAnyCall(t *testing.T) {
 	}
 	atEveryCall(t, s, allMishaps, anyCall, []phase{func(t *testing.T, w world) { eventDoor.expect(t, w, s, first) }}, kill)
 }
+
+func TestAMoveKeepsItsObjectAfterAFaultAtAnyCall(t *testing.T) {
+	old, moved := registration, registration
+	moved.address, moved.text = "argocd.Cluster/moved", old.text+"\nmovedFrom: "+string(old.address)
+	move := func(t *testing.T, w world) {
+		eventDoor.live(t, w, moved, second)
+		if from := w.Record(moved.address).Remote.Mark.Address; from != old.address || w.Record(old.address).Live() {
+			t.Errorf("the object was made for %s, and the old address is %s", from, w.Record(old.address).Status)
+		}
+	}
+	atEveryCall(t, moved, allMishaps, anyCall, []phase{move}, eventDoor.life(old)[0])
+}
