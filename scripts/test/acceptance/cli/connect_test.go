@@ -117,3 +117,20 @@ func TestADeletedInputSecretIsDriftUntilItIsBack(t *testing.T) {
 		t.Errorf("Argo CD has the token %q", c.Config.BearerToken)
 	}
 }
+
+func TestConnectMovedFollowsRancherToo(t *testing.T) {
+	sh := newShell(t)
+	const project = "{kind: rancher.Project, name: shop, spec: {clusterId: local}}"
+	sh.with(project, 0, "apply")
+	port, err := sh.Listen(t.Context(), "elsewhere", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	port.Serve(sh.Rancher)
+	connect := []string{"connect", "rancher", "default", "--url", port.URL, "--ca-file", sh.file("ca.pem", sandbox.CA()), "--admin", "--moved"}
+
+	sh.run(1, connect...).says("needs the credentials again")
+	sh.run(0, append(connect, "--token-file", sh.file("token", sh.Getenv("RANCHER_TOKEN")))...).says("1 of them with Muster's mark")
+	sh.with(project, 0, "plan")
+	sh.with(project, 0, "delete")
+}
