@@ -4,7 +4,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"text/template"
+
+	template "github.com/DataDog/datadog-agent/pkg/template/text"
 )
 
 // Loss is what one set would delete.

@@ -56,6 +56,7 @@ func TestLosses(t *testing.T) {
 		{"git, and an override in names", matrix(git, tiers), "{{name}}-{{values.size}}", "", "tier=gold", "?"},
 		{"git, and an override elsewhere", matrix(git, tiers), "{{name}}", "", "tier=gold", ""},
 		{"a plugin, and a harmless label", matrix(`{plugin: {}}`, prod), "{{name}}", "", "team=data", ""},
+		{"a method", prod, "{{(semver \"1.2.3\").Major}}-{{.name}}", goOn, "env=dev", "?"},
 		{"a function that Muster lacks", prod, "{{slugify .metadata.labels.team}}", goOn, "team=data", "?"},
 	} {
 		t.Run(c.what, func(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"text/template"
+
+	template "github.com/DataDog/datadog-agent/pkg/template/text"
 
 	"github.com/Masterminds/sprig/v3"
 	"github.com/valyala/fasttemplate"
@@ -23,6 +24,8 @@ type params = map[string]any
 var errUnreadable = errors.New("the template cannot be followed")
 
 // renderer fills in one set's templates, in the style that the set has chosen.
+// Its engine is text/template without method calls, which would keep the linker from
+// dropping unused code and so add 10 MB to a function.
 type renderer struct {
 	goTemplate bool
 	options    []string
@@ -76,7 +79,9 @@ func (r renderer) render(text string, p params, moreOptions ...string) (string, 
 		return "", err
 	}
 	var out strings.Builder
-	err = t.Execute(&out, p)
+	if err = t.Execute(&out, p); err != nil && strings.Contains(err.Error(), "can't evaluate field") {
+		return "", errUnreadable // it may be a method
+	}
 	return out.String(), err
 }
 
