@@ -126,7 +126,7 @@ func TestConnectMovedFollowsRancherToo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	port.Serve(sh.Rancher)
+	port.Serve(&sh.Rancher)
 	connect := []string{"connect", "rancher", "default", "--url", port.URL, "--ca-file", sh.file("ca.pem", sandbox.CA()), "--admin", "--moved"}
 
 	sh.run(1, connect...).says("needs the credentials again")
