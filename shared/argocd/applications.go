@@ -134,7 +134,7 @@ func (o *observer) orphanable(ctx context.Context, s *subject, seen sighting) (a
 	name := desireOf(s, seen.at).spec.Name
 	removes := len(seen.leaving) > 0 && (s.Deleting || !isRebuilt(s, seen.leaving[0]))
 	renames := seen.current != nil && name != "" && name != seen.current.Name
-	allowed := s.Spec.OrphanApplications || allows(s, events.OrphanApplications)
+	allowed := s.Spec.OrphanApplications || s.Allows(events.OrphanApplications)
 	if !removes && !renames || allowed && s.Purpose != lifecycle.ForPlan {
 		return applicationIndex{}, nil
 	}

@@ -101,8 +101,7 @@ func (g grant) intended(grants []grant) []grant {
 // rebuiltAs reports whether access names the same EKS cluster as g did. Asked of
 // a server that access no longer leads to, it means that the old cluster is gone.
 func (g grant) rebuiltAs(access *kube.Access) bool {
-	was, now := g.Access.EKS, valueOf(access).EKS
-	return was != nil && now != nil && was.ClusterName == now.ClusterName && was.Connection == now.Connection
+	return g.Access.EKS != nil && valueOf(access).EKS != nil && g.Access.SameCluster(*access)
 }
 
 func (g grant) isEmpty() bool { return len(g.Accounts)+len(g.Roles) == 0 }

@@ -42,7 +42,8 @@ const (
 	doubtful
 )
 
-// relabelling gives the entry before and after a write that ApplicationSets could notice.
+// relabelling gives the entry before and after a write that ApplicationSets could notice,
+// or nothing if there is no such write.
 func relabelling(s *subject, seen sighting) (before, after *entry, changes []diff.Change) {
 	before = cmp.Or(seen.current, seen.held)
 	if before == nil || s.Deleting || s.KeepDrift || before != seen.current && isRebuilt(s, before) {
@@ -50,6 +51,9 @@ func relabelling(s *subject, seen sighting) (before, after *entry, changes []dif
 	}
 	want := desireOf(s, seen.at)
 	changes = slices.DeleteFunc(want.changesTo(before, s.Memory.Set), func(c diff.Change) bool { return !isSelectable(c.Path) })
+	if len(changes) == 0 {
+		return nil, nil, nil
+	}
 	after = before.editable()
 	want.write(after, changes)
 	return before, after, changes
@@ -104,8 +108,11 @@ func (o *observer) readSets(ctx context.Context) (*knownSets, error) {
 
 // doomedBy lists the Applications that the resource's next write would delete.
 func (o *observer) doomedBy(ctx context.Context, s *subject, seen sighting) ([]doomed, error) {
+	if s.Purpose != lifecycle.ForPlan && s.Allows(events.DeleteWorkloads) {
+		return nil, nil
+	}
 	before, after, changes := relabelling(s, seen)
-	if len(changes) == 0 || s.Purpose != lifecycle.ForPlan && allows(s, events.DeleteWorkloads) {
+	if len(changes) == 0 {
 		return nil, nil
 	}
 	sets, err := o.readSets(ctx)
@@ -167,13 +174,11 @@ func isRequested(s *subject, c diff.Change) bool {
 	return !isOwn && !isRepair && c.Path[0] != "project"
 }
 
-// allows reports whether a consequence would hold nothing, whatever it concerned.
-func allows(s *subject, name string) bool {
-	return !s.IsHeld(lifecycle.Consequence{Name: name, Holds: true, Unrelated: true})
-}
-
 // deletedWorkloads gives a consequence for each sort of loss.
 func deletedWorkloads(s *subject, seen sighting) (all []lifecycle.Consequence) {
+	if len(seen.doomed) == 0 {
+		return nil
+	}
 	grant := fmt.Sprintf("add to Argo CD's policy.csv: %s", readSets)
 	if s.Connection.Hub != nil {
 		grant = "let the connection's user list applicationsets in the hub"

@@ -7,7 +7,6 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/secrets"
-	"github.com/muster/muster/shared/shell"
 )
 
 // loss is something that the keys depend on, and that only a person can bring back.
@@ -34,7 +33,7 @@ func (at situation) losses() (all []loss) {
 		name := secrets.NameOf(at.Memory.Activation.Password)
 		remedy := "If you have the password, store it again as the secret " + name
 		if secret.Deleted {
-			remedy = "Until its recovery window ends, this brings it back: " + shell.Command("aws", "secretsmanager", "restore-secret", "--secret-id", name)
+			remedy = "Until its recovery window ends, this brings it back: " + secrets.RestoreCommand(name)
 		}
 		all = append(all, loss{diff.Of("adminPassword", "stored", "deleted"),
 			fmt.Sprintf("The admin password of cluster %s has been deleted, and AWS cannot recover one. %s", at.ID, remedy)})

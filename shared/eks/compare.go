@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/shared/lifecycle"
@@ -230,7 +229,7 @@ func (c *comparison) recruit(t target) {
 }
 
 func (c *comparison) reportTaken(address resource.Address, owner lifecycle.Owner) {
-	if other, ok := strings.CutPrefix(string(owner), string(lifecycle.ParentOwner(""))); ok {
+	if other, ok := owner.Parent(); ok {
 		c.problem("if this enrollment is %s under a new name, add movedFrom: %[1]s to the document; until then its registrations stay with that one", other)
 	}
 	c.problem("%s belongs to %s; to move it here, release it and set spec.adoptExisting", address, owner)

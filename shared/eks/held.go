@@ -6,15 +6,12 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/shared/lifecycle"
 )
 
 // releaseOrHold lets a held child go on if the enrollment, or its request, allows
 // all that it is held for.
 func (c *comparison) releaseOrHold(child registration) {
-	stillHeld := func(held events.Consequence) bool {
-		return c.IsHeld(lifecycle.Consequence{Name: held.Name, Holds: true, Unrelated: true})
-	}
+	stillHeld := func(held events.Consequence) bool { return !c.Allows(held.Name) }
 	if slices.ContainsFunc(child.held, stillHeld) {
 		c.held = append(c.held, child)
 		return

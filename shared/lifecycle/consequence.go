@@ -37,10 +37,14 @@ func (d Decision) Causing(consequences ...Consequence) Decision {
 	return d
 }
 
+// Allows reports whether the document or the request allows consequences of that name.
+func (c *Context) Allows(name string) bool {
+	return slices.Contains(c.Allow, name) || slices.Contains(c.AllowOnce, name)
+}
+
 // IsHeld reports whether a consequence stops the change.
 func (c *Context) IsHeld(consequence Consequence) bool {
-	allowed := slices.Contains(c.Allow, consequence.Name) || slices.Contains(c.AllowOnce, consequence.Name)
-	return consequence.Holds && !allowed && (!c.Rollback || consequence.Unrelated)
+	return consequence.Holds && !c.Allows(consequence.Name) && (!c.Rollback || consequence.Unrelated)
 }
 
 // MassDelete reports whether destroying so many of a whole's members is held.

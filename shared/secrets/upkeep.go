@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager/types"
 
 	"github.com/muster/muster/shared/failure"
+	"github.com/muster/muster/shared/shell"
 )
 
 // State is what Secrets Manager tells of a secret without its value.
@@ -48,6 +49,11 @@ func (v *Vault) State(ctx context.Context, name string) (State, error) {
 // IsMarkedForDeletion reports whether that is why a call on a secret was refused.
 func IsMarkedForDeletion(err error) bool {
 	return failure.AWSCode(err) == "InvalidRequestException" && strings.Contains(err.Error(), "for deletion")
+}
+
+// RestoreCommand is what a person runs to do what Restore does.
+func RestoreCommand(name string) string {
+	return shell.Command("aws", "secretsmanager", "restore-secret", "--secret-id", name)
 }
 
 // Restore undoes the deletion of a secret within its recovery window.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/resource"
-	"github.com/muster/muster/shared/shell"
 )
 
 // Vault is one deployment's view of Secrets Manager. Nothing is cached, so a
@@ -188,8 +187,8 @@ func isMissing(err error) bool { return failure.AWSCode(err) == "ResourceNotFoun
 
 func sortError(verb, name string, err error) error {
 	err = fmt.Errorf("%s secret %s: %w", verb, name, err)
-	if text := err.Error(); failure.AWSCode(err) == "InvalidRequestException" && strings.Contains(text, "for deletion") {
-		return failure.Finalf("%w First run: %s", err, shell.Command("aws", "secretsmanager", "restore-secret", "--secret-id", name))
+	if IsMarkedForDeletion(err) {
+		return failure.Finalf("%w First run: %s", err, RestoreCommand(name))
 	}
 	switch failure.AWSCode(err) {
 	case "AccessDeniedException", "DecryptionFailure", "InvalidRequestException", "InvalidParameterException", "ValidationException":
