@@ -143,6 +143,8 @@ func (s *Sandbox) Close() error {
 // It leaves out SANDBOX_CA_FILE, which the caller points at a copy of CA.
 func (s *Sandbox) Env() []string {
 	env := s.awsEnv(aws.Credentials{AccessKeyID: "sandbox", SecretAccessKey: iam.SecretKey})
+	// The SDK for Go assumes a profile's role before it reads AWS_ENDPOINT_URL, and would call the real STS.
+	env["AWS_ENDPOINT_URL_STS"] = s.URL
 	maps.Copy(env, s.env)
 	return environ(env)
 }
