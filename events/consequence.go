@@ -6,6 +6,19 @@ type Consequence struct {
 	// Held says that the change is not made until the consequence is allowed.
 	Held    bool   `json:"held"`
 	Message string `json:"message"`
+	// ID stands for exactly this loss. An approval names it, so a different loss is held again.
+	ID string `json:"id,omitempty"`
+	// ApproversOf names the connections whose approvers alone can let a held change go on.
+	ApproversOf []string `json:"approversOf,omitempty"`
+}
+
+// WithoutIDs gives consequences as events and commands print them.
+func WithoutIDs(consequences []Consequence) (shown []Consequence) {
+	for _, c := range consequences {
+		c.ID = ""
+		shown = append(shown, c)
+	}
+	return shown
 }
 
 // Consequences that hold a change until they are allowed.

@@ -58,6 +58,8 @@ type Tracking struct {
 	Set string `json:"set,omitempty"`
 	// AllowOnce names consequences that are not held for this request alone.
 	AllowOnce []string `json:"allowOnce,omitempty"`
+	// Note goes into the audit log.
+	Note string `json:"note,omitempty"`
 }
 
 // Target is the detail of a request that carries no document.
@@ -79,10 +81,14 @@ type Removal struct {
 // Outcome is the detail of an event that Muster sends. An event can arrive
 // twice; its copies share an OutcomeID.
 type Outcome struct {
-	OutcomeID  string          `json:"outcomeId"`
-	Kind       string          `json:"kind,omitempty"`
-	Name       string          `json:"name,omitempty"`
-	Connection string          `json:"connection,omitempty"`
+	OutcomeID  string `json:"outcomeId"`
+	Kind       string `json:"kind,omitempty"`
+	Name       string `json:"name,omitempty"`
+	Connection string `json:"connection,omitempty"`
+	// Owner is as muster get prints it, and Set and Team are the names in it.
+	Owner      string          `json:"owner,omitempty"`
+	Set        string          `json:"set,omitempty"`
+	Team       string          `json:"team,omitempty"`
 	RequestID  string          `json:"requestId,omitempty"`
 	Generation int64           `json:"generation,omitempty"`
 	Status     string          `json:"status,omitempty"`

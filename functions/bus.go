@@ -34,6 +34,7 @@ func (b bus) Publish(ctx context.Context, outcomes []state.Receipt) error {
 	for batch := range slices.Chunk(outcomes, eventsPerCall) {
 		var entries []types.PutEventsRequestEntry
 		for _, r := range batch {
+			r.Outcome.Consequences = events.WithoutIDs(r.Outcome.Consequences)
 			entries = append(entries, types.PutEventsRequestEntry{
 				EventBusName: &b.name, Source: aws.String(events.Source), DetailType: &r.Type, Detail: aws.String(string(encode.JSON(r.Outcome))),
 			})

@@ -78,26 +78,36 @@ func ReadRecords(actions ...string) Grant {
 	return onTable(actions, inPartitions("StringNotEquals", store.ExchangePartition))
 }
 
-// WriteRecords allows DynamoDB write actions on some systems' records, and on what is written with
-// them. It is one statement, as IAM may judge all the keys of a transaction together.
-func WriteRecords(systems []string, actions ...string) Grant {
+// The audit log is left out of every grant of DeleteItem, and nothing is granted UpdateItem.
+
+// PutRecords allows writing some systems' records, and what is written with them. It is one
+// statement, as IAM may judge all of an action's keys in a transaction together.
+func PutRecords(systems []string) Grant {
+	return onTable([]string{"PutItem"}, inPartitions("StringLike", append(partitionsOf(systems), store.AuditPartitions, store.NoticePartition)...))
+}
+
+func partitionsOf(systems []string) []string {
 	partitions := append(slices.Clone(store.ListPartitions), store.Format1Partition)
 	for _, system := range systems {
 		partitions = append(partitions, store.RecordPartitions(system)...)
 	}
-	return onTable(actions, inPartitions("StringLike", partitions...))
+	return partitions
 }
 
-// WriteConfig allows setting connections and the pause switch.
-func WriteConfig() Grant {
-	return onTable([]string{"PutItem", "DeleteItem"}, inPartitions("StringEquals", store.ConfigPartition))
+// WriteConfig allows setting connections, teams and the pause switch.
+func WriteConfig() []Grant {
+	return []Grant{
+		onTable([]string{"PutItem"}, inPartitions("StringLike", store.ConfigPartition, store.AuditPartitions)),
+		onTable([]string{"DeleteItem"}, inPartitions("StringEquals", store.ConfigPartition)),
+	}
 }
 
 // UseEngine allows all that engine.Engine does for any system, answering stacks included.
 func UseEngine(more ...Grant) []Grant {
 	return slices.Concat([]Grant{
 		onTable([]string{"BatchGetItem", "Query"}, nil),
-		onTable([]string{"PutItem", "DeleteItem"}, inPartitions("StringNotEquals", store.ConfigPartition)),
+		onTable([]string{"PutItem"}, inPartitions("StringNotEquals", store.ConfigPartition)),
+		onTable([]string{"DeleteItem"}, inPartitions("StringNotLike", store.ConfigPartition, store.AuditPartitions)),
 		SendEvents(), StartRuns(),
 	}, more)
 }
@@ -105,7 +115,15 @@ func UseEngine(more ...Grant) []Grant {
 // UseEngineFor is UseEngine for a function that writes only some systems' records.
 // The caller adds SendEvents.
 func UseEngineFor(systems []string, more ...Grant) []Grant {
-	return slices.Concat([]Grant{WriteRecords(systems, "PutItem", "DeleteItem"), ReadRecords("BatchGetItem", "Query"), StartRuns()}, more)
+	return slices.Concat([]Grant{
+		PutRecords(systems), onTable([]string{"DeleteItem"}, inPartitions("StringLike", partitionsOf(systems)...)),
+		ReadRecords("BatchGetItem", "Query"), StartRuns(),
+	}, more)
+}
+
+// SendNotices allows publishing to the topic of notices.
+func SendNotices() Grant {
+	return Grant{Actions: []string{"sns:Publish"}, Resources: []string{"arn:${Partition}:sns:${Region}:${Account}:${Prefix}-" + NoticeTopic}}
 }
 
 // SendEvents allows publishing outcomes.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -18,9 +19,11 @@ import (
 
 	"github.com/muster/muster/shared/awsconfig"
 	"github.com/muster/muster/shared/catalog"
+	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/engine"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/secrets"
+	"github.com/muster/muster/shared/state"
 	"github.com/muster/muster/shared/store"
 	"github.com/muster/muster/shared/telemetry"
 )
@@ -32,7 +35,8 @@ const (
 	EnvPartition  = "MUSTER_PARTITION"
 	EnvAccount    = "MUSTER_ACCOUNT"
 	EnvSigningKey = "MUSTER_SIGNING_KEY"
-	// EnvEncryptionKey and EnvDefaultTags (a JSON object) are optional.
+	// These are optional. EnvDefaultTags is a JSON object.
+	EnvAuditDays     = "MUSTER_AUDIT_DAYS"
 	EnvEncryptionKey = "MUSTER_ENCRYPTION_KEY"
 	EnvDefaultTags   = "MUSTER_DEFAULT_TAGS"
 )
@@ -78,9 +82,17 @@ func newRuntime(host Host) (*Runtime, error) {
 	vault := secrets.New(cfg, deployment.Prefix, deployment.EncryptionKey)
 	log := telemetry.Logger(host.Log, vault.Scrub).With("function", host.Getenv(EnvFunction))
 	table := store.New(cfg, deployment.Prefix, catalog.SystemNames())
+	days, err := strconv.Atoi(cmp.Or(host.Getenv(EnvAuditDays), strconv.Itoa(store.DefaultAuditDays)))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", EnvAuditDays, err)
+	}
+	table.AuditRetention = time.Duration(days) * 24 * time.Hour
+	audit := func(ctx context.Context, via connection.Key, what string) error {
+		return table.Log(ctx, state.Entry{At: host.Now(), What: state.WhatConnection, Via: via, Origin: state.Muster, Message: fmt.Sprintf("connection %s: %s", via, what)}.Fitted())
+	}
 	return &Runtime{Getenv: host.Getenv, Table: table, Engine: &engine.Engine{
 		Services: provider.Services{
-			Deployment: deployment, AWS: cfg, Secrets: vault, Connections: table, Kinds: catalog.Kinds(),
+			Deployment: deployment, AWS: cfg, Secrets: vault, Connections: table, Kinds: catalog.Kinds(), Audit: audit,
 			Wrap: wrap, Now: host.Now, Log: log, Pool: &provider.Pool{},
 		},
 		Store: table, Workflows: newWorkflows(cfg, deployment), Publisher: newBus(cfg, deployment.Prefix, log),

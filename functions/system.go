@@ -102,7 +102,7 @@ func (s System) Package() Package {
 	for _, step := range s.Steps {
 		all = append(all, Function{
 			Name: StepOf(s.Name, step.Name), Description: step.Description, Timeout: state.StepTimeout,
-			Grants: slices.Concat([]Grant{ReadRecords("BatchGetItem"), WriteRecords([]string{s.Name}, "PutItem")}, step.Grants),
+			Grants: slices.Concat([]Grant{ReadRecords("BatchGetItem"), PutRecords([]string{s.Name})}, step.Grants),
 			Handler: func(rt *Runtime) lambda.Handler {
 				n := s.runner(rt)
 				return lambda.NewHandler(func(ctx context.Context, p engine.Payload) (engine.Payload, error) {

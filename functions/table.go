@@ -70,3 +70,6 @@ const (
 	DriftSweep     = "drift-sweep"
 	CustomResource = "custom-resource"
 )
+
+// NoticeTopic names, without the prefix, the topic on which people are told what needs them.
+const NoticeTopic = "notices"

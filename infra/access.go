@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/functions"
 )
 
-// addAccessPolicies offers the rights of the CLI's three sorts of user, each
-// holding those of the one before.
+// addAccessPolicies offers the rights of the CLI's users. A team has only its own function,
+// and each of the other three holds the rights of the one before.
 func (p *ControlPlane) addAccessPolicies() {
 	grant := func(resource string, actions ...string) functions.Grant {
 		return functions.Grant{Actions: actions, Resources: []string{resource}}
@@ -20,7 +20,7 @@ func (p *ControlPlane) addAccessPolicies() {
 		sendRequests(),
 		grant(*p.Requests.QueueArn(), "sqs:GetQueueUrl", "sqs:SendMessage"),
 		functions.Invoke(functions.DriftSweep),
-		functions.Secrets("inputs/", "CreateSecret", "GetSecretValue", "PutSecretValue"),
+		functions.Secrets("inputs/", "GetSecretValue"),
 	})
 	administrator := slices.Concat(applier, callAPI(apiv1.Administrator), []functions.Grant{
 		grant(*p.Requests.QueueArn(), "sqs:GetQueueAttributes"),
@@ -31,6 +31,7 @@ func (p *ControlPlane) addAccessPolicies() {
 		},
 		{Actions: []string{"events:ListRules"}, Resources: []string{"*"}, Wide: "ListRules takes no resource."},
 	})
+	p.Team = p.newAccessPolicy("team", "Uses Muster within the rules of a team.", callAPI(apiv1.Team))
 	p.Reader = p.newAccessPolicy("reader", "Reads Muster's resources, and plans.", reader)
 	p.Applier = p.newAccessPolicy("applier", "Applies and deletes Muster's documents.", applier)
 	p.Administrator = p.newAccessPolicy("administrator", "Sets Muster's connections, and operates it.", administrator)

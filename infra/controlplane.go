@@ -31,12 +31,14 @@ type ControlPlane struct {
 	SigningKey awskms.IKey
 	// Alarms is the topic that every alarm notifies.
 	Alarms awssns.ITopic
+	// Notices is the topic of readable messages, for chat.
+	Notices awssns.ITopic
 	// Functions holds each function by its name without the prefix.
 	Functions map[string]awslambda.Function
 	// SecurityGroups are those of the functions in a VPC.
 	SecurityGroups []awsec2.ISecurityGroup
-	// Administrator, Applier and Reader are policies to attach to people's roles.
-	Administrator, Applier, Reader awsiam.IManagedPolicy
+	// Administrator, Applier, Reader and Team are policies to attach to people's roles.
+	Administrator, Applier, Reader, Team awsiam.IManagedPolicy
 
 	props        ControlPlaneProps
 	placeholders *strings.Replacer
@@ -65,6 +67,7 @@ func NewControlPlane(scope constructs.Construct, id string, props ControlPlanePr
 	}
 	p.addTriggers()
 	p.addMonitoring()
+	p.Notices = p.newTopic("Notices", functions.NoticeTopic)
 	p.addAccessPolicies()
 	p.openDoorLast()
 	for key, value := range p.props.DefaultTags {

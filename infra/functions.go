@@ -2,6 +2,7 @@ package infra
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
@@ -13,6 +14,7 @@ import (
 	"github.com/muster/muster/functions"
 	"github.com/muster/muster/functions/all"
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/store"
 )
 
 var (
@@ -126,6 +128,9 @@ func (p *ControlPlane) environment(row functions.Function) *map[string]*string {
 	}
 	if key := p.props.EncryptionKey; key != nil {
 		env[functions.EnvEncryptionKey] = key.KeyArn()
+	}
+	if days := p.props.AuditRetentionDays; days != store.DefaultAuditDays {
+		env[functions.EnvAuditDays] = new(strconv.Itoa(days))
 	}
 	if len(p.props.DefaultTags) > 0 {
 		env[functions.EnvDefaultTags] = new(string(encode.JSON(p.props.DefaultTags)))

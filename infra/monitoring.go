@@ -100,12 +100,12 @@ func (p *ControlPlane) addMonitoring() {
 	p.addDashboard(made)
 }
 
+func (p *ControlPlane) newTopic(id, name string) awssns.Topic {
+	return awssns.NewTopic(p.Construct, &id, &awssns.TopicProps{TopicName: p.name(name), MasterKey: p.props.EncryptionKey, EnforceSSL: new(true)})
+}
+
 func (p *ControlPlane) addAlarmTopic() {
-	topic := awssns.NewTopic(p.Construct, new("Alarms"), &awssns.TopicProps{
-		TopicName:  p.name("alarms"),
-		MasterKey:  p.props.EncryptionKey,
-		EnforceSSL: new(true),
-	})
+	topic := p.newTopic("Alarms", "alarms")
 	p.Alarms = topic
 	// Demanding TLS replaces the topic's default policy, which let CloudWatch in.
 	topic.AddToResourcePolicy(allowService(cloudWatch, topic.TopicArn(), fromThisAccount(), "sns:Publish"))

@@ -96,7 +96,7 @@ func (p *ControlPlane) useEncryptionKey() []functions.Grant {
 		return nil
 	}
 	var services []string
-	for _, service := range []string{"dynamodb", "events", "secretsmanager", "sqs"} {
+	for _, service := range []string{"dynamodb", "events", "secretsmanager", "sns", "sqs"} {
 		services = append(services, service+".${Region}.amazonaws.com")
 	}
 	return []functions.Grant{{

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awskms"
 
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/store"
 )
 
 // DefaultPrefix starts every AWS name of a deployment that names no other.
@@ -40,10 +41,12 @@ type ControlPlaneProps struct {
 	ConnectionRoleARNs []string
 	// Network places the functions that call Argo CD, Rancher and Kubernetes in a VPC.
 	Network *Network
-	// EncryptionKey encrypts the table, bus, queues, logs, alarm topic and secrets.
+	// EncryptionKey encrypts the table, bus, queues, logs, topics and secrets.
 	EncryptionKey awskms.IKey
 	// LogRetentionDays defaults to 30.
 	LogRetentionDays int
+	// AuditRetentionDays is how long entries of the audit log are kept. The default is 400.
+	AuditRetentionDays int
 	// RetainedSigningKeyARN takes up the table and signing key that an earlier
 	// deployment with this prefix left behind, instead of making new ones.
 	RetainedSigningKeyARN string
@@ -64,6 +67,7 @@ func (props ControlPlaneProps) withDefaults() ControlPlaneProps {
 	props.Prefix = cmp.Or(props.Prefix, DefaultPrefix)
 	props.SweepInterval = cmp.Or(props.SweepInterval, 10*time.Minute)
 	props.LogRetentionDays = cmp.Or(props.LogRetentionDays, 30)
+	props.AuditRetentionDays = cmp.Or(props.AuditRetentionDays, store.DefaultAuditDays)
 	if props.Code == nil {
 		props.Code = Build
 	}
@@ -121,6 +125,7 @@ func (props ControlPlaneProps) Validate() error {
 			"default tag %q: use letters, digits, spaces and _.:/=+-@, up to 128 in a key and 256 in a value; AWS reserves aws:...", key)
 	}
 	require(len(props.DefaultTags) <= mostTags && len(encode.JSON(props.DefaultTags)) <= longestTags, "default tags: use at most %d, of %d bytes in all", mostTags, longestTags)
+	require(props.AuditRetentionDays >= 1 && props.AuditRetentionDays <= 36_500, "audit retention of %d days: use 1 to 36500", props.AuditRetentionDays)
 	retentions := []int{1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653}
 	require(slices.Contains(retentions, props.LogRetentionDays), "log retention of %d days: CloudWatch takes one of %v", props.LogRetentionDays, retentions)
 	require(props.Network == nil || props.Network.Vpc != nil, "network: name its VPC")

@@ -7,9 +7,25 @@ import (
 	"github.com/muster/muster/shared/provider"
 )
 
-// DeploymentSettings is what a caller must know to store a secret as the deployment would.
-type DeploymentSettings struct {
-	EncryptionKey string `json:"encryptionKey,omitempty"`
+// Identity is who a caller is to Muster.
+type Identity struct {
+	Caller string `json:"caller"`
+	Level  Level  `json:"level"`
+	Team   string `json:"team"`
+}
+
+// TeamRemoved says how many resources a team has left behind.
+type TeamRemoved struct {
+	Left int `json:"left"`
+}
+
+// SecretRequest stores an input secret, or with Key one field of it.
+type SecretRequest struct {
+	Name  string `json:"name"`
+	Key   string `json:"key,omitempty"`
+	Value string `json:"value"`
+	// Replace discards all that the secret holds.
+	Replace bool `json:"replace,omitempty"`
 }
 
 // ConnectRequest defines a connection. Empty credentials keep the stored ones, unless its address changes.

@@ -14,6 +14,8 @@ type Request struct {
 	Operation string `json:"operation"`
 	// Identity is what identity.Prove gave.
 	Identity string `json:"identity"`
+	// Note goes into the audit log with all that the request changes.
+	Note string `json:"note,omitempty"`
 	Body
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/team"
 )
 
 // Inspection is the input of a system's inspect function, which writes nothing.
@@ -25,6 +26,15 @@ type FindRequest struct {
 	After string `json:"after,omitempty"`
 	// Partial takes what was found, if some places could not be looked in.
 	Partial bool `json:"partial,omitempty"`
+	// Team is set by the API, whatever its caller sends.
+	Team *team.Team `json:"team,omitempty"`
+}
+
+// Stocktaking says where to look for objects that nobody declared.
+type Stocktaking struct {
+	Searches []FindRequest `json:"searches"`
+	// Twins gives, by kind, the ids of the objects that come with declared ones of another kind.
+	Twins map[string][]string `json:"twins,omitempty"`
 }
 
 // Inspected answers an Inspection.
@@ -50,6 +60,7 @@ type ImportPage struct {
 // Importable is an existing object, with the document that takes it up.
 type Importable struct {
 	ID        string           `json:"id"`
+	Name      string           `json:"name"`
 	ManagedBy resource.Address `json:"managedBy,omitempty"`
 	// Document has a name made from the object's, which others may share.
 	Document resource.Document `json:"document"`

@@ -22,6 +22,7 @@ type Outline struct {
 	Address      resource.Address   `json:"address"`
 	Dependencies []resource.Address `json:"dependencies,omitempty"`
 	MovedFrom    resource.Address   `json:"movedFrom,omitempty"`
+	Imports      bool               `json:"imports,omitempty"`
 }
 
 // PrepareRequest comes before a plan or an apply.
@@ -30,12 +31,20 @@ type PrepareRequest struct {
 	Set      string    `json:"set,omitempty"`
 	Allow    []string  `json:"allow,omitempty"`
 	Prune    bool      `json:"prune,omitempty"`
+	// Applying has a refusal logged, and NoWait lets a dependency be missing.
+	Applying bool `json:"applying,omitempty"`
+	NoWait   bool `json:"noWait,omitempty"`
+	// Reviewed, if set, is a saved plan that must have these very addresses and deletes.
+	Reviewed Reviews `json:"reviewed,omitempty"`
 }
 
 // Prepared is what the documents mean together, beside what is stored.
 type Prepared struct {
 	// Order is that in which to send the documents: each after its dependencies.
 	Order []resource.Address `json:"order"`
+	// Early lists the imports that are sent once ahead of that order, so that no other of the
+	// documents removes their objects as undeclared.
+	Early []resource.Address `json:"early,omitempty"`
 	// Unresolved describes the dependencies that are neither among them nor applied.
 	Unresolved string `json:"unresolved,omitempty"`
 	// Strays are the members of the set that are not among them.
@@ -56,6 +65,8 @@ type Removal struct {
 	Planned `json:"planned"`
 	// Retain keeps the delete from destroying more than the plan did.
 	Retain bool `json:"retain,omitempty"`
+	// Imposed is the prune's massDelete, if the member is stored as held for it until an approver agrees.
+	Imposed *events.Consequence `json:"imposed,omitempty"`
 	// UnchangedSince spares a member that is applied again meanwhile.
 	UnchangedSince time.Time `json:"unchangedSince"`
 }
@@ -64,6 +75,8 @@ type Removal struct {
 type PruneRequest struct {
 	Tracking
 	Pruning Pruning `json:"pruning"`
+	// Reviewed has each delete depend on its Review.
+	Reviewed bool `json:"reviewed,omitempty"`
 }
 
 // ApplyRequest holds some documents, in the prepared order.
@@ -75,6 +88,9 @@ type ApplyRequest struct {
 	Seconds int `json:"seconds,omitempty"`
 	// Outputs asks for those of the resources that are Ready already.
 	Outputs bool `json:"outputs,omitempty"`
+	// Reviewed, if set, lets each document through only as a saved plan has it.
+	Reviewed  Reviews  `json:"reviewed,omitempty"`
+	Importing []string `json:"importing,omitempty"`
 }
 
 // Applied has a result for each document.
@@ -91,6 +107,18 @@ type SubmitRequest struct {
 	Addresses []resource.Address `json:"addresses"`
 	// Expected holds documents, without their specs, that a delete's sender takes to be the stored ones.
 	Expected []resource.Document `json:"expected,omitempty"`
+	// Force has a release go ahead whoever the owner is.
+	Force bool `json:"force,omitempty"`
+	// Team, with Set, is the owner that a transfer gives.
+	Team string `json:"team,omitempty"`
+	// Approved holds the ids of the consequences that an approval's sender was shown.
+	Approved map[resource.Address][]string `json:"approved,omitempty"`
+}
+
+// ReleaseAllRequest releases all that its set owns or, without one, everything.
+type ReleaseAllRequest struct {
+	Tracking
+	Force bool `json:"force,omitempty"`
 }
 
 // Released is one round of releasing everything. The next is asked for once this one's results are in.

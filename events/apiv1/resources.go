@@ -33,8 +33,10 @@ type Detail struct {
 	Deleting   bool     `json:"deleting,omitempty"`
 	Busy       bool     `json:"busy,omitempty"`
 	Unreadable bool     `json:"unreadable,omitempty"`
-	// History is left out of lists.
-	History []state.Entry `json:"history,omitempty"`
+	// Held lists the consequences that its change is held for.
+	Held []events.Consequence `json:"held,omitempty"`
+	// Foreign marks another owner's resource, of which a team sees only the status and the outputs.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 // GetRequest names a resource that must exist.
@@ -50,6 +52,7 @@ type ListRequest struct {
 	// Connection is a name, or SYSTEM/NAME.
 	Connection string `json:"connection,omitempty"`
 	Set        string `json:"set,omitempty"`
+	Team       string `json:"team,omitempty"`
 	// Troubled leaves out what is Ready, idle and without drift.
 	Troubled bool `json:"troubled,omitempty"`
 	// After is the Next of the page before.

@@ -11,11 +11,13 @@ import (
 
 // What a request can come to, besides a status of its resource.
 const (
-	StatusSent     state.Status = "Sent"
-	StatusRejected state.Status = "Rejected"
-	StatusReleased state.Status = "Released"
-	StatusPaused   state.Status = "Paused"
-	StatusResumed  state.Status = "Resumed"
+	StatusSent        state.Status = "Sent"
+	StatusRejected    state.Status = "Rejected"
+	StatusReleased    state.Status = "Released"
+	StatusTransferred state.Status = "Transferred"
+	StatusSkipped     state.Status = "Skipped"
+	StatusPaused      state.Status = "Paused"
+	StatusResumed     state.Status = "Resumed"
 )
 
 // Verdict is how a request ended for whoever follows it.
@@ -57,6 +59,8 @@ type Progress struct {
 	Answered bool    `json:"answered,omitempty"`
 	Running  bool    `json:"running,omitempty"`
 	Verdict  Verdict `json:"verdict,omitempty"`
+	// Stale says that the request's saved plan no longer holds.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Address is the resource's kind/name.
@@ -94,4 +98,11 @@ type FollowRequest struct {
 	// Outputs asks for those of the results that are settled, and of all if this call is the Last.
 	Outputs bool `json:"outputs,omitempty"`
 	Last    bool `json:"last,omitempty"`
+}
+
+// Skipped is the result of a request that was not sent, as its saved plan had gone stale.
+func Skipped(address resource.Address) Result {
+	r := Sent(address)
+	r.Status, r.Message, r.Verdict = StatusSkipped, "not sent, as the saved plan no longer holds", Failed
+	return r
 }

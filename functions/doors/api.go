@@ -2,6 +2,7 @@ package doors
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -20,7 +21,7 @@ func apiFunction(level apiv1.Level, description string, grants ...functions.Gran
 		Name: level.Function(), Description: description,
 		// Long enough for a sweep, or for a plan's last layer.
 		Timeout: 10 * time.Minute, MemoryMB: 512,
-		Grants: append(grants, functions.InvokeInspects()),
+		Grants: append(slices.Clip(grants), functions.InvokeInspects()),
 		Handler: func(rt *functions.Runtime) lambda.Handler {
 			s := &service.Service{Engine: withReplies(rt).Engine, Functions: newInvoker(rt), Config: rt.Table}
 			callers := &identity.Verifier{
@@ -32,12 +33,14 @@ func apiFunction(level apiv1.Level, description string, grants ...functions.Gran
 }
 
 func apiFunctions() []functions.Function {
+	applying := functions.UseEngine(functions.Invoke(functions.DriftSweep), functions.Secrets("inputs/", "CreateSecret", "GetSecretValue", "PutSecretValue"))
 	return []functions.Function{
+		apiFunction(apiv1.Team, "Serves what a team may ask, within its rules.", applying...),
 		apiFunction(apiv1.Reader, "Serves what a reader may ask. Writes nothing.", functions.ReadRecords("BatchGetItem", "Query")),
-		apiFunction(apiv1.Applier, "Serves what an applier may ask.", functions.UseEngine(functions.Invoke(functions.DriftSweep))...),
-		apiFunction(apiv1.Administrator, "Serves what an administrator may ask.",
-			functions.ReadRecords("BatchGetItem", "Query"), functions.WriteConfig(), functions.Invoke(functions.Janitor),
-			functions.Secrets("connections/", "CreateSecret", "PutSecretValue", "DeleteSecret")),
+		apiFunction(apiv1.Applier, "Serves what an applier may ask.", applying...),
+		apiFunction(apiv1.Administrator, "Serves what an administrator may ask.", append(functions.WriteConfig(),
+			functions.ReadRecords("BatchGetItem", "Query"), functions.Invoke(functions.Janitor),
+			functions.Secrets("connections/", "CreateSecret", "PutSecretValue", "DeleteSecret"))...),
 	}
 }
 
@@ -71,5 +74,5 @@ func (a api) serve(ctx context.Context, req apiv1.Request) (any, error) {
 	if err != nil {
 		return nil, failure.Finalf("read the request: %w", err)
 	}
-	return call(ctx, service.Caller{ARN: caller}, body)
+	return call(ctx, service.Caller{ARN: caller, Note: req.Note}, body)
 }

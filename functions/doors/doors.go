@@ -3,12 +3,14 @@ package doors
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/muster/muster/functions"
 	"github.com/muster/muster/shared/engine"
+	"github.com/muster/muster/shared/notice"
 	"github.com/muster/muster/shared/sweep"
 )
 
@@ -28,9 +30,13 @@ func Package() functions.Package {
 			})
 		},
 	}, {
-		Name: functions.Janitor, Description: "Sends what a crash left unsent, and restarts dead runs.",
-		Timeout: 5 * time.Minute, Grants: functions.UseEngine(functions.DescribeRuns()),
-		Handler: func(rt *functions.Runtime) lambda.Handler { return lambda.NewHandler(withReplies(rt).Recover) },
+		Name: functions.Janitor, Description: "Sends notices and what a crash left unsent, and restarts dead runs.",
+		Timeout: 5 * time.Minute, Grants: functions.UseEngine(functions.DescribeRuns(), functions.SendNotices()),
+		Handler: func(rt *functions.Runtime) lambda.Handler {
+			notices := notice.Sender{Prefix: rt.Deployment.Prefix, Queue: rt.Table, Publish: newTopic(rt).publish, Now: rt.Now}
+			withReplies(rt)
+			return lambda.NewHandler(func(ctx context.Context) error { return errors.Join(rt.Recover(ctx), notices.Send(ctx)) })
+		},
 	}, {
 		Name: functions.DriftSweep, Description: "Has each system sweep for drift, and sums up.",
 		Timeout: sweep.Timeout + 30*time.Second, Grants: functions.UseEngine(functions.InvokeSweeps()),

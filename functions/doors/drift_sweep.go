@@ -41,7 +41,10 @@ func (d driftSweep) handle(ctx context.Context, req apiv1.SweepRequest) (apiv1.S
 	if err := engine.InParallel(total.Unsent, func(_ int, address resource.Address) error { return d.Deliver(ctx, address) }); err != nil {
 		d.Log.Warn("left to the janitor", "error", err)
 	}
-	total.Unsent = nil
+	if total.Unsent = nil; req.Team != "" {
+		// The alarms are about the whole deployment.
+		return total, nil
+	}
 	prefix := d.Deployment.Prefix
 	telemetry.Count(d.Log, prefix, telemetry.ResourcesDrifted, len(total.Drifted))
 	telemetry.Count(d.Log, prefix, telemetry.ResourcesUnknown, len(total.Unknown))

@@ -79,7 +79,8 @@ func refuse(field, cause string) *state.Rejection {
 // readRequest turns an event into a request. With a rejection it still gives
 // whatever identifies the request.
 func readRequest(reader resource.Reader, body []byte, messageID string, sentAt time.Time) (state.Request, *state.Rejection) {
-	req := state.Request{Delivery: messageID, At: sentAt}
+	// The bus is for the platform's own roles, which may release whatever any owner has.
+	req := state.Request{Delivery: messageID, At: sentAt, Force: true, Origin: state.Origin{Caller: "the request queue"}}
 	envelope, ok := readFields(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if !ok {
 		return req, errNoEvent
@@ -87,6 +88,7 @@ func readRequest(reader resource.Reader, body []byte, messageID string, sentAt t
 	if id, _ := envelope.text("id"); id != "" {
 		req.Delivery = id
 	}
+	req.Origin.Caller = cmp.Or(senderOf(envelope), req.Origin.Caller)
 	detail, ok := readFields(envelope["detail"])
 	if !ok {
 		return req, refuse("detail", "must be a JSON object")
@@ -103,12 +105,32 @@ func readRequest(reader resource.Reader, body []byte, messageID string, sentAt t
 	if req.Verb != state.VerbApply {
 		return req, why
 	}
-	doc, err := reader.ReadJSON(envelope["detail"], "requestId", "requestedAt", "set", "allowOnce")
+	doc, err := reader.ReadJSON(envelope["detail"], "requestId", "requestedAt", "set", "allowOnce", "note")
 	if err != nil {
 		return req, &state.Rejection{Field: resource.ProblemsOf(err)[0].Field, Message: strings.ReplaceAll(err.Error(), "\n", "; ")}
 	}
 	req.Document = doc
 	return req, why
+}
+
+// senderOf is only the event's own word: whoever may write to the queue can say anything.
+func senderOf(envelope fields) string {
+	var parts []string
+	for _, name := range []string{"account", "source"} {
+		if text, _ := envelope.text(name); text != "" {
+			parts = append(parts, fmt.Sprintf("%s %.256s", name, state.Printable(text)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func readNote(req *state.Request, detail fields) *state.Rejection {
+	note, why := detail.text("note")
+	var err error
+	if req.Origin.Note, err = state.CheckNote(note); err != nil {
+		return &state.Rejection{Field: "note", Message: err.Error()}
+	}
+	return why
 }
 
 func readTracking(req *state.Request, envelope, detail fields) *state.Rejection {
@@ -132,7 +154,7 @@ func readTracking(req *state.Request, envelope, detail fields) *state.Rejection 
 	if !at.IsZero() {
 		req.At = at
 	}
-	return cmp.Or(why, setWhy, atWhy, readAllowOnce(req, detail))
+	return cmp.Or(why, setWhy, atWhy, readAllowOnce(req, detail), readNote(req, detail))
 }
 
 func readAllowOnce(req *state.Request, detail fields) *state.Rejection {

@@ -79,12 +79,17 @@ func (index applicationIndex) targeting(e *entry) []application {
 	return slices.Concat(index.byServer[e.Server], index.byName[e.Name])
 }
 
-// namesOf is for a message.
-func namesOf(apps []application) string {
+func allNames(apps []application) []string {
 	names := make([]string, len(apps))
 	for i, app := range apps {
 		names[i] = app.Metadata.Name
 	}
+	return names
+}
+
+// namesOf is for a message.
+func namesOf(apps []application) string {
+	names := allNames(apps)
 	if slices.Sort(names); len(names) > maxNamed {
 		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
 	}
@@ -106,8 +111,8 @@ func orphanedBy(s *subject, apps []application, what string) []provider.Conseque
 	if len(apps) == 0 {
 		return nil
 	}
-	c := provider.Holding(events.OrphanApplications, "%s, and would run on unmanaged: %s", what, namesOf(apps))
-	c.Holds, c.Unrelated = !s.Spec.OrphanApplications, anyPreexisting(s, apps)
+	c := provider.Holding(events.OrphanApplications, "%s, and would run on unmanaged: %s", what, namesOf(apps)).About(allNames(apps)...)
+	c.Switched, c.Unrelated = s.Spec.OrphanApplications, anyPreexisting(s, apps)
 	return []provider.Consequence{c}
 }
 
@@ -134,8 +139,8 @@ func (o *observer) applicationsAtRisk(ctx context.Context, s *subject, seen obse
 	name := desiredStateOf(s, seen.at).spec.Name
 	removes := len(seen.leaving) > 0 && (s.Deleting || !isRebuilt(s, seen.leaving[0]))
 	renames := seen.current != nil && name != "" && name != seen.current.Name
-	allowed := s.Spec.OrphanApplications || s.Allows(events.OrphanApplications)
-	if !removes && !renames || !s.NeedsForecast(events.OrphanApplications, !s.Spec.OrphanApplications) {
+	allowed := s.Spec.OrphanApplications && len(s.Guards) == 0 || s.Allows(events.OrphanApplications)
+	if !removes && !renames || !s.NeedsForecast(events.OrphanApplications, !allowed) {
 		return applicationIndex{}, nil
 	}
 	e := seen.current

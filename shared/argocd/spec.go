@@ -91,6 +91,7 @@ func Kinds() []resource.Kind { return []resource.Kind{cluster{}.Describe()} }
 
 func (cluster) Describe() resource.Kind {
 	return resource.Kind{
+		Inventoried:      true,
 		Name:             "argocd.Cluster",
 		Doc:              "A Kubernetes cluster registered in Argo CD.",
 		ConnectionSystem: connection.ArgoCD,

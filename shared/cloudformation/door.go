@@ -170,8 +170,13 @@ func (d Door) pauseOf(ctx context.Context, r *state.Record) (string, error) {
 func (t *Exchange) ask(verb state.Verb) state.Request {
 	return state.Request{
 		Verb: verb, Document: resource.Document{Kind: t.Address.Kind(), Name: t.Address.Name()},
-		Owner: t.Request.owner(), At: t.At, Asker: t.asker(),
+		Owner: t.Request.owner(), At: t.At, Asker: t.asker(), Origin: t.origin(),
 	}
+}
+
+// origin is not verified, as the request carries no proof of its sender.
+func (t *Exchange) origin() state.Origin {
+	return state.Origin{Caller: state.Printable(t.Request.StackID)}
 }
 
 func (t *Exchange) asker() state.Asker {

@@ -80,7 +80,7 @@ func (d Door) removeStray(ctx context.Context, t *Exchange) error {
 	if err != nil || !t.owns(r) {
 		return err
 	}
-	return d.submit(ctx, state.Request{Verb: removalOf(r, true), Document: r.Document, Owner: r.Owner, At: t.At})
+	return d.submit(ctx, state.Request{Verb: removalOf(r, true), Document: r.Document, Owner: r.Owner, At: t.At, Origin: t.origin()})
 }
 
 func (d Door) remind(ctx context.Context, t *Exchange) error {

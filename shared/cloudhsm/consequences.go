@@ -80,10 +80,11 @@ func (at situation) certificatesToBe() (l lifelong) {
 }
 
 func shortCertificate(l lifelong, now time.Time) []provider.Consequence {
-	var short []string
+	var short, sorts []string
 	check := func(what string, cert *x509.Certificate) {
 		if cert != nil && cert.NotAfter.Before(now.AddDate(leastYears, 0, 0)) {
 			short = append(short, fmt.Sprintf("%s that ends on %s", what, cert.NotAfter.Format(time.DateOnly)))
+			sorts = append(sorts, what)
 		}
 	}
 	check("a certificate", l.certificate)
@@ -95,5 +96,5 @@ func shortCertificate(l lifelong, now time.Time) []provider.Consequence {
 	}
 	return []provider.Consequence{provider.Holding(events.ShortCertificate,
 		"the cluster would be initialized for life with %s; no API replaces either, so sign for at least %d years, with a CA that lasts as long",
-		strings.Join(short, " and "), leastYears)}
+		strings.Join(short, " and "), leastYears).About(sorts...)}
 }

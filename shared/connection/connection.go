@@ -36,6 +36,8 @@ type Settings struct {
 	MaxRuns int      `json:"maxRuns,omitempty" doc:"How many resources may be worked on at once."`
 	Retries *int     `json:"retries,omitempty" doc:"How often a call is tried again after a transient failure."`
 
+	Approvers []string `json:"approvers,omitempty" oneOrMore:"true" doc:"ARN patterns of the roles that alone can let a held change go on, with muster approve."`
+
 	Admin bool `json:"admin,omitempty" doc:"Rancher: allow what grants power over the whole server."`
 
 	ExecCommands []string `json:"execCommands,omitempty" doc:"Argo CD: the commands allowed in execProviderConfig. Default: argocd-k8s-auth."`
@@ -129,4 +131,12 @@ func (c Connection) AllowsHost(host string) error {
 		return nil
 	}
 	return failure.Finalf("connection %s does not allow the host %q; it allows %s", c.Key(), host, strings.Join(c.Hosts, ", "))
+}
+
+// Guards names the connection if it has approvers.
+func (c Connection) Guards() []string {
+	if len(c.Approvers) == 0 {
+		return nil
+	}
+	return []string{string(c.Key())}
 }

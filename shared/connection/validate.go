@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+
+	"github.com/muster/muster/shared/principal"
 )
 
 const mostRuns = 200
@@ -38,6 +40,9 @@ func (c Connection) Validate() error {
 		if text != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(text)) {
 			return fmt.Errorf("%s: holds no PEM certificate", field)
 		}
+	}
+	if err := principal.Check(c.Approvers); err != nil {
+		return fmt.Errorf("approvers: %w", err)
 	}
 	if err := c.validateGrants(); err != nil {
 		return err

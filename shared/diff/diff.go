@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -85,6 +86,23 @@ func Compare(desired, actual map[string]any, onceSet []Path) []Change {
 		outline.Add(path)
 	}
 	return Walk(plain{}, Field{desired, actual, outline})
+}
+
+// Between lists every field in which two values of Muster's own differ. Unlike Compare, it takes nothing for equal that is not.
+func Between(before, after any) (report []events.Difference) {
+	was, is := Tree(before), Tree(after)
+	leaf := func(tree map[string]any, path Path) any {
+		if _, isObject := At(tree, path).(map[string]any); isObject {
+			return nil
+		}
+		return At(tree, path)
+	}
+	for _, path := range Union(Paths(was), Paths(is)) {
+		if old, now := leaf(was, path), leaf(is, path); !reflect.DeepEqual(old, now) {
+			report = append(report, Of(path.String(), now, old))
+		}
+	}
+	return report
 }
 
 // plain is the rules of Compare.

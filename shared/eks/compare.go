@@ -255,7 +255,7 @@ func (c *comparison) declare(t target, of reached, stored registration) (resourc
 		}
 	}
 	doc, err := c.reader.ReadJSON(encode.JSON(resource.Document{
-		Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: stored.document.Import, Allow: c.Allow,
+		Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: stored.document.Import, Allow: c.Allow, ShareWith: c.ShareWith,
 		OnDelete: resource.Destroy, OnDrift: cmp.Or(c.self.Document.OnDrift, resource.Report),
 		Spec: encode.JSON(child),
 	}))

@@ -49,7 +49,8 @@ func (c *comparison) weighEdit() (consequences []provider.Consequence) {
 		}
 	}
 	if provider.MassDelete(len(destroyed), c.members) {
-		mass := provider.Holding(events.MassDelete, "this edit destroys %d of the enrollment's %d registrations: %s", len(destroyed), c.members, some(destroyed))
+		mass := provider.Holding(events.MassDelete, "this edit destroys %d of the enrollment's %d registrations: %s", len(destroyed), c.members, some(destroyed)).About(destroyed...)
+		mass.Guards = c.guards
 		if consequences = append(consequences, mass); c.IsHeld(mass) {
 			return consequences
 		}

@@ -41,7 +41,8 @@ func (c *comparison) foresee() []provider.Consequence {
 	all := c.newcomers()
 	add := func(from resource.Address, consequences []events.Consequence) {
 		for _, one := range consequences {
-			all = append(all, provider.Consequence{Name: one.Name, Holds: one.Held, Message: fmt.Sprintf("%s: %s", from, one.Message)})
+			one.Message = fmt.Sprintf("%s: %s", from, one.Message)
+			all = append(all, provider.Foreseen(one))
 		}
 	}
 	for _, planned := range c.foreseen {

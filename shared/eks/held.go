@@ -11,7 +11,9 @@ import (
 // releaseOrHold lets a held child go on if the enrollment, or its request, allows
 // all that it is held for.
 func (c *comparison) releaseOrHold(child registration) {
-	stillHeld := func(held events.Consequence) bool { return !c.Allows(held.Name) }
+	stillHeld := func(held events.Consequence) bool {
+		return len(held.ApproversOf) > 0 || !c.Allows(held.Name) && !slices.Contains(c.Approved, held.ID)
+	}
 	if slices.ContainsFunc(child.held, stillHeld) {
 		c.held = append(c.held, child)
 		return
@@ -24,14 +26,20 @@ func (c *comparison) reportHeld() {
 	if len(c.held) == 0 {
 		return
 	}
-	var names []string
+	var names, guards []string
 	for _, child := range c.held {
 		for _, held := range child.held {
-			names = append(names, held.Name)
+			names, guards = append(names, held.Name), append(guards, held.ApproversOf...)
 		}
 	}
 	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ",")
-	c.problem("Held:"+list, "%s held for %s. To go on, %s", count(len(c.held), "registration"), list, c.WayToAllow("the enrollment", list))
+	way := c.WayToAllow("the enrollment", list, nil)
+	if len(guards) > 0 {
+		way = "one of the approvers of connection " + some(guards) + " runs muster approve for each"
+	} else if len(c.Guards) > 0 {
+		way = "run muster approve for each"
+	}
+	c.problem("Held:"+list, "%s held for %s. To go on, %s", count(len(c.held), "registration"), list, way)
 	for _, child := range c.held {
 		for _, held := range child.held {
 			c.problem("Held:"+string(child.document.Address()), "%s: %s", child.document.Address(), held.Message)

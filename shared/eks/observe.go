@@ -24,6 +24,8 @@ type seen struct {
 	accounts      []*account
 	// directories has only the targets that a cluster is about to join.
 	directories map[target]directory
+	// guards names the targets that have approvers. It is read only if an edit has yet to be weighed.
+	guards []string
 	// inRun says that the look is a run's, which can wait for members. A list's cannot.
 	inRun bool
 	// planned says that the members' changes are to be shown. To a sweep they are upkeep, and no drift.
@@ -58,6 +60,11 @@ func (e enrollment) Observe(ctx context.Context, s *subject) (seen, error) {
 	if s.Deleting {
 		return view, nil
 	}
+	if !s.Settled {
+		if view.guards, err = e.guardsOf(ctx, view, state.ParentOwner(s.StoredAs)); err != nil {
+			return view, err
+		}
+	}
 	view.accounts = e.readFleet(ctx, s.Spec.connections(s.Connection.Name), known)
 	for _, t := range s.Spec.targets() {
 		if slices.ContainsFunc(view.matching(s.Spec), func(c reached) bool { return view.lacks(t, c.clusterID) }) {
@@ -65,6 +72,21 @@ func (e enrollment) Observe(ctx context.Context, s *subject) (seen, error) {
 		}
 	}
 	return view, nil
+}
+
+// guardsOf names the connections with approvers that an enrollment's registrations are in.
+func (e enrollment) guardsOf(ctx context.Context, view seen, owner state.Owner) (guards []string, err error) {
+	used := map[string]bool{}
+	for _, child := range view.registrations {
+		used[child.String()] = used[child.String()] || child.owner == owner
+	}
+	connections, err := e.members.Connections(ctx)
+	for _, c := range connections {
+		if used[string(c.Key())] {
+			guards = append(guards, c.Guards()...)
+		}
+	}
+	return guards, err
 }
 
 // List looks at the enrollments side by side, as each may wait for a slow account.

@@ -46,7 +46,8 @@ func (e enrollment) Do(ctx context.Context, _ provider.Step, s *subject) error {
 func (c *comparison) requestsFor(ch change) []state.Request {
 	request := state.Request{
 		Verb: state.VerbApply, Document: ch.document, Owner: state.ParentOwner(c.StoredAs), At: c.Now,
-		AllowOnce: c.AllowOnce, Rollback: c.Rollback, UndoneAt: c.UndoneAt,
+		Origin: state.Origin{Caller: string(c.StoredAs), Verified: true}, AskedBy: c.AskedBy,
+		Allowances: provider.Allowances{AllowOnce: c.AllowOnce, Approved: c.Approved}, Rollback: c.Rollback, UndoneAt: c.UndoneAt,
 	}
 	switch ch.move {
 	case released:

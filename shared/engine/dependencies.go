@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/team"
 )
 
 // awaitDependencies ends the run while a dependency is not Ready.
@@ -13,6 +14,12 @@ func (o *round) awaitDependencies(ctx context.Context) error {
 	doc := o.r.Document
 	read, err := o.Store.Read(ctx, Want{Addresses: doc.Dependencies()})
 	event := state.DependenciesRead{Dependencies: read.Records}
+	if err == nil {
+		err = o.CheckDependencies(ctx, o.r, read.Records)
+	}
+	if team.IsDenial(err) {
+		return o.apply(state.DependenciesRead{Denial: err})
+	}
 	if err == nil && len(read.Records.Blockers(doc)) > 0 {
 		event.Cycle, err = o.findCycle(ctx, doc)
 	}
@@ -24,8 +31,7 @@ func (o *round) awaitDependencies(ctx context.Context) error {
 
 // awaitDependants ends the run of a delete while a dependant is left.
 func (o *round) awaitDependants(ctx context.Context) error {
-	// Each one that goes has the list read again, and there may be thousands.
-	dependants, err := o.Store.Dependants(ctx, o.r.Address(), state.MostNamed+1)
+	dependants, err := o.firstDependants(ctx, o.r)
 	var cycle []resource.Address
 	if err == nil && len(dependants) > 0 {
 		cycle, err = o.findCycle(ctx, o.r.Document)
@@ -38,6 +44,27 @@ func (o *round) awaitDependants(ctx context.Context) error {
 		dependants = nil
 	}
 	return o.apply(state.DependantsRead{Dependants: dependants})
+}
+
+// firstDependants gives one more than a message names: each one that goes has the list read again,
+// and there may be thousands. Those that a team's resource does not admit cannot hold up its delete.
+func (e *Engine) firstDependants(ctx context.Context, r *state.Record) (first []resource.Address, err error) {
+	const most = state.MostNamed + 1
+	if r.Owner.Team() == "" {
+		return e.Store.Dependants(ctx, r.Address(), most)
+	}
+	all, err := e.Store.Dependants(ctx, r.Address(), 0)
+	for ; err == nil && len(all) > 0 && len(first) < most; all = all[min(most, len(all)):] {
+		var read Snapshot
+		some := all[:min(most, len(all))]
+		read, err = e.Store.Read(ctx, Want{Addresses: some})
+		for _, address := range some {
+			if dependant := read.Records[address]; dependant.Live() && r.Admits(dependant.Owner) {
+				first = append(first, address)
+			}
+		}
+	}
+	return first, err
 }
 
 // findCycle gives a chain of dependencies from doc back to itself. It walks

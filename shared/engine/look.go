@@ -46,7 +46,10 @@ func (n *Runner) look(ctx context.Context, r *state.Record, settings Snapshot) *
 	if err == nil {
 		s, err = n.resolve(r, to, provider.ForRun)
 	}
-	if len(s.unknown) > 0 {
+	if err == nil {
+		s.Declared, err = n.declaredOn(to, provider.ForRun, nil), n.confine(ctx, r, to, s)
+	}
+	if err == nil && len(s.unknown) > 0 {
 		s, err = resolved{}, failure.Finalf("%s: the output that it refers to has no value", s.unknown[0])
 	}
 	if err == nil {
@@ -94,7 +97,7 @@ func (seen *Sighting) noteSecrets(s resolved, versionOf func(name string) (versi
 // fillIn puts what a kind decided into the form that the state machine takes.
 func (n *Runner) fillIn(seen *Sighting, to Route, s resolved, decision provider.Decision, err error) {
 	r := seen.Record
-	seen.Look = state.Look{Fault: n.FaultOf(err), Place: to.place, Retries: to.RetryLimit()}
+	seen.Look = state.Look{Fault: n.FaultOf(err), Place: to.place, Retries: to.RetryLimit(), Guards: to.Guards()}
 	if s.RawSubject == nil {
 		return
 	}
@@ -119,7 +122,7 @@ func learntOf(s resolved) state.Learnt {
 
 // lookUp decides for a readOnly document.
 func lookUp(ctx context.Context, driver provider.Driver, s *provider.RawSubject) (provider.Decision, error) {
-	found, err := driver.Find(ctx, s.Connection, provider.Query{ID: s.Import, Spec: s.Spec, Name: s.Address.Name()})
+	found, err := driver.Find(ctx, s.Connection, provider.Query{ID: s.Import, Spec: s.Spec, Name: s.Address.Name(), Tenant: s.Tenant})
 	if err != nil {
 		return provider.Decision{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
 )
@@ -42,7 +43,7 @@ func (e *Engine) deliver(ctx context.Context, r *state.Record, messages []state.
 	err := e.withNewest(ctx, r.Address(), r, func(before *state.Record) error {
 		after, _, err := e.apply(before, sent)
 		if err == nil && !after.Same(before) {
-			err = e.Store.WriteAll(ctx, Rewrite{before, after, receipts, e.Now().Add(receiptLife)})
+			err = e.Store.WriteAll(ctx, Rewrite{Before: before, After: after, Receipts: receipts, Expires: e.Now().Add(receiptLife)})
 		}
 		if err == nil {
 			r = after
@@ -55,9 +56,13 @@ func (e *Engine) deliver(ctx context.Context, r *state.Record, messages []state.
 	return r, nil
 }
 
-// Announce sends an event that is about no one resource.
-func (e *Engine) Announce(ctx context.Context, detailType string, outcome events.Outcome) error {
-	return e.publish(ctx, []state.Message{{ID: randomID(), Type: detailType, Outcome: &outcome}})
+// AskAbout sends Action Needed about a whole connection, or one team's share of it.
+func (e *Engine) AskAbout(ctx context.Context, via connection.Key, owner state.Owner, message string) error {
+	outcome := owner.Outcome(resource.Document{})
+	_, outcome.Connection = via.Parts()
+	outcome.Message = message
+	entry := state.Entry{At: e.Now(), What: state.WhatDrift, Via: via, Owner: owner, Origin: state.Muster, Message: message, Notice: events.ActionNeeded}
+	return errors.Join(e.Store.Log(ctx, entry.Fitted()), e.publish(ctx, []state.Message{{ID: randomID(), Type: events.ActionNeeded, Outcome: &outcome}}))
 }
 
 func (e *Engine) publish(ctx context.Context, messages []state.Message) error {
@@ -133,7 +138,7 @@ func (e *Engine) wake(ctx context.Context, w wakeUp) ([]state.Command, error) {
 		return nil, err
 	}
 	if w.event == nil {
-		remaining, err := e.Store.Dependants(ctx, w.address, state.MostNamed+1)
+		remaining, err := e.firstDependants(ctx, r)
 		if err != nil {
 			return nil, err
 		}

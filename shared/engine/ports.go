@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/team"
 )
 
 // Errors of Store.WriteAll.
@@ -48,6 +49,14 @@ type Store interface {
 	Connections(ctx context.Context) ([]connection.Connection, error)
 	// Paused reports whether the whole deployment is paused.
 	Paused(ctx context.Context) (bool, error)
+
+	// Team gives nil for one that is not stored.
+	Team(ctx context.Context, name string) (*team.Team, error)
+	Teams(ctx context.Context) ([]team.Team, error)
+
+	// Log writes entries that go with no change of a record.
+	Log(ctx context.Context, entries ...state.Entry) error
+	Audit(ctx context.Context, q AuditQuery) iter.Seq2[Logged, error]
 
 	PutReceipt(ctx context.Context, r state.Receipt, expires time.Time) error
 	// SweepCursor is the address after which an unfinished sweep goes on.
@@ -89,6 +98,24 @@ type Rewrite struct {
 	// Receipts are stored with it, until Expires.
 	Receipts []state.Receipt
 	Expires  time.Time
+	// Entries are logged with it, besides the record's own.
+	Entries []state.Entry
+}
+
+// AuditQuery selects a part of the audit log. An empty field selects all.
+type AuditQuery struct {
+	Address resource.Address
+	Since   time.Time
+	// After is the Key of what has been read already.
+	After string
+}
+
+// Logged is the entries of one write.
+type Logged struct {
+	Key     string
+	Entries []state.Entry
+	// Expires is when the table may drop them, which it can take days to do.
+	Expires time.Time
 }
 
 // Payload is all that passes through a workflow.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -11,21 +12,29 @@ import (
 	"github.com/muster/muster/shared/state"
 )
 
-// Reaffirm takes applies that need no run, many to a write, and sends no event. It gives the
-// addresses that it took. The records of the others have changed since they were read.
+// Reaffirm takes applies that need no run, many to a write, with one entry in the audit log and no event.
+// It gives the addresses that it took. The records of the others have changed since they were read.
 func (e *Engine) Reaffirm(ctx context.Context, records state.Records, requests []state.Request) (map[resource.Address]bool, error) {
 	// A transaction takes 100 items and 4 MB. One that is refused falls back on single writes.
-	const perWrite = 100
+	const perWrite = 99
 	var mu sync.Mutex
 	taken := make(map[resource.Address]bool, len(requests))
-	err := InParallel(slices.Collect(slices.Chunk(requests, perWrite)), func(_ int, chunk []state.Request) (err error) {
+	err := InParallel(slices.Collect(slices.Chunk(requests, perWrite)), func(n int, chunk []state.Request) (err error) {
 		var rewrites []Rewrite
 		for _, req := range chunk {
 			before := records[req.Document.Address()]
 			after, _, stale := e.apply(before, state.Reaffirmed{Request: req})
 			rewrites, err = append(rewrites, Rewrite{Before: before, After: after}), cmp.Or(err, stale)
 		}
+		if n == 0 {
+			rewrites[0].Entries = []state.Entry{e.entryOfUnchanged(requests)}
+		}
 		together := err == nil && e.Store.WriteAll(ctx, rewrites...) == nil
+		if !together && n == 0 {
+			if err := e.Store.Log(ctx, rewrites[0].Entries...); err != nil {
+				return err
+			}
+		}
 		for _, req := range chunk {
 			if err = nil; !together {
 				_, _, err = e.update(ctx, req.Document.Address(), nil, state.Reaffirmed{Request: req})
@@ -40,4 +49,12 @@ func (e *Engine) Reaffirm(ctx context.Context, records state.Records, requests [
 		return nil
 	})
 	return taken, err
+}
+
+func (e *Engine) entryOfUnchanged(requests []state.Request) state.Entry {
+	shared, what := requests[0], "the document is"
+	if len(requests) > 1 {
+		shared.Document, what = resource.Document{}, fmt.Sprint(len(requests), " documents are")
+	}
+	return shared.Entry(e.Now(), shared.Describe()+": "+what+" unchanged")
 }

@@ -71,7 +71,7 @@ func (n *Runner) resolve(r *state.Record, to Route, purpose provider.Purpose) (r
 		return resolved{}, failure.Final(err)
 	}
 	c.Connection, c.Now, c.Vault, c.SecretVersions = to.Connection, n.Now(), n.Secrets, map[string]string{}
-	c.Purpose, c.KeepDrift = purpose, purpose != provider.ForPlan && r.KeepsDrift()
+	c.Purpose, c.KeepDrift, c.Guards = purpose, purpose != provider.ForPlan && r.KeepsDrift(), to.Guards()
 	s := resolved{RawSubject: &provider.RawSubject{Context: c, Spec: doc.Spec, Memory: r.Remote.Memory}}
 	if !r.Deleting {
 		s.unknown, s.secrets = unknown, resource.SecretsIn(kind, doc.Spec)

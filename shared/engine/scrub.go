@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/secrets"
 	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/team"
 )
 
 // HideDifferences takes a kind's hidden values out of differences.
@@ -59,7 +60,7 @@ func (e *Engine) FaultOf(err error) *state.Fault {
 		return nil
 	}
 	_, moved := errors.AsType[misplaced](err)
-	return &state.Fault{Text: e.Printable(err.Error()), Terminal: failure.IsFinal(err), Wait: failure.WaitOf(err), InDoubt: failure.InDoubt(err), Misplaced: moved}
+	return &state.Fault{Text: e.Printable(err.Error()), Terminal: failure.IsFinal(err), Wait: failure.WaitOf(err), InDoubt: failure.InDoubt(err), Denied: team.IsDenial(err), Misplaced: moved}
 }
 
 // hiding is a Driver whose errors and messages lack the subject's hidden values,

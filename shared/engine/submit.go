@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/events"
@@ -18,6 +19,9 @@ import (
 )
 
 const furthestAhead = 5 * time.Minute
+
+// ErrSkipped is the error of a request from a saved plan that an earlier one has shown to be stale.
+var ErrSkipped = errors.New("not sent, as the plan no longer holds")
 
 // Submit stores a request and starts its run if there is room. It is safe to repeat.
 // A *state.Rejection is final, and its outcome has been sent. Any other error is worth trying again.
@@ -34,16 +38,17 @@ func (e *Engine) SubmitAll(ctx context.Context, requests []state.Request) []erro
 		last[req.Document.Address()] = &requests[i]
 	}
 	var queued []state.Command
+	var stale atomic.Bool
 	for from := 0; from < len(requests); from += InHand {
 		to := min(from+InHand, len(requests))
-		queued = append(queued, e.submitBatch(ctx, requests[from:to], errs[from:to], last)...)
+		queued = append(queued, e.submitBatch(ctx, requests[from:to], errs[from:to], last, &stale)...)
 	}
 	e.dispatchAll(ctx, queued)
 	return errs
 }
 
 // submitBatch fills in errs, and gives the Dispatch commands of the requests that found no slot.
-func (e *Engine) submitBatch(ctx context.Context, requests []state.Request, errs []error, last map[resource.Address]*state.Request) []state.Command {
+func (e *Engine) submitBatch(ctx context.Context, requests []state.Request, errs []error, last map[resource.Address]*state.Request, stale *atomic.Bool) []state.Command {
 	b, err := e.newBatch(ctx, requests)
 	if err != nil {
 		copy(errs, slices.Repeat([]error{fmt.Errorf("read the records: %w", err)}, len(requests)))
@@ -73,9 +78,16 @@ func (e *Engine) submitBatch(ctx context.Context, requests []state.Request, errs
 		for _, done := range turns[i].after {
 			<-done
 		}
+		if req.IfGeneration != nil && stale.Load() {
+			errs[i] = ErrSkipped
+			return nil
+		}
 		// A run that started now would act on what a later request is about to replace.
 		mayLease := last[req.Document.Address()] == &requests[i]
 		queued[i], errs[i] = b.take(ctx, req, turns[i].known, mayLease)
+		if rejection, ok := errors.AsType[*state.Rejection](errs[i]); ok && rejection.Stale {
+			stale.Store(true)
+		}
 		return nil
 	})
 	return slices.Concat(queued...)
@@ -112,7 +124,7 @@ func (b *batch) take(ctx context.Context, req state.Request, known *state.Record
 	address := req.Document.Address()
 	var r *state.Record
 	var commands []state.Command
-	err := b.screen(ctx, req, known)
+	err := b.screen(ctx, &req, known)
 	if err == nil {
 		event := state.Submitted{Request: req, Via: b.viaOf(req.Document), Mark: b.NewMark(address)}
 		err = b.withNewest(ctx, address, known, func(before *state.Record) (err error) {
@@ -140,6 +152,9 @@ func isDispatch(c state.Command) bool {
 
 // store writes a request and, if a slot is free, the lease of its run with it.
 func (b *batch) store(ctx context.Context, before *state.Record, event state.Submitted, mayLease bool) (*state.Record, []state.Command, error) {
+	if event.Verb == state.VerbApply && !before.Declares(event.Document) {
+		event.Changes = b.changesOf(before, event.Document)
+	}
 	after, commands, err := b.apply(before, event)
 	if err != nil || after.Same(before) {
 		return after, commands, err
@@ -178,9 +193,19 @@ func (b *batch) slot(ctx context.Context, via connection.Key) (slot int, ok bool
 	return free[0], true
 }
 
-// screen refuses what no record need be changed to judge. Known may be nil.
-func (e *Engine) screen(ctx context.Context, req state.Request, known *state.Record) error {
+// screen refuses what no record need be changed to judge, and lets a request take a removed team's resource. Known may be nil.
+func (e *Engine) screen(ctx context.Context, req *state.Request, known *state.Record) error {
 	doc := req.Document
+	if req.Refusal != nil {
+		return req.Refusal
+	}
+	if slices.Contains([]state.Verb{state.VerbApply, state.VerbDelete, state.VerbRelease}, req.Verb) {
+		if inherits, err := e.Inherits(ctx, req.Owner, known); err != nil {
+			return err
+		} else if inherits {
+			req.Inherits = known.Owner
+		}
+	}
 	if req.At.After(e.Now().Add(furthestAhead)) {
 		return &state.Rejection{Field: "requestedAt", Message: "requestedAt: " + req.At.Format(time.RFC3339) + " is over five minutes ahead; check the sender's clock"}
 	}
@@ -203,9 +228,13 @@ func (e *Engine) screen(ctx context.Context, req state.Request, known *state.Rec
 	return err
 }
 
-// Reject sends the outcome of a request that is not stored. Its document may be empty.
+// Reject logs and sends the outcome of a request that is not stored. Its document may be empty.
 func (e *Engine) Reject(ctx context.Context, req state.Request, why *state.Rejection) error {
-	outcome := events.Outcome{Kind: req.Document.Kind, Name: req.Document.Name, Field: e.Printable(why.Field), Message: e.Printable(why.Message)}
+	outcome := req.Owner.Outcome(req.Document)
+	outcome.Field, outcome.Message = e.Printable(why.Field), e.Printable(why.Message)
+	entry := req.Entry(e.Now(), fmt.Sprintf("%s refused: %s", cmp.Or(req.Verb, "request"), outcome.Message))
+	entry.Refused = true
+	notLogged := e.Store.Log(ctx, entry)
 	e.Log.Info("request rejected", "address", req.Document.Address(), "requestId", req.RequestID, "cause", outcome.Message)
 	message := []state.Message{{ID: req.Digest(), Type: events.RequestRejected, Outcome: &outcome, Askers: []state.Asker{req.Asker}}}
 	notPublished := e.publish(ctx, message)
@@ -213,7 +242,7 @@ func (e *Engine) Reject(ctx context.Context, req state.Request, why *state.Rejec
 	for _, receipt := range receipts {
 		err = errors.Join(err, e.Store.PutReceipt(ctx, receipt, e.Now().Add(receiptLife)))
 	}
-	return errors.Join(notPublished, err)
+	return errors.Join(notLogged, notPublished, err)
 }
 
 // Checked gives a caller's document checked and normalised, as no caller is trusted to have

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/shared/provider"
+	"github.com/muster/muster/shared/state"
 )
 
 // Surveyor looks at many records with list calls, for one plan or one sweep.
@@ -15,11 +16,18 @@ type Surveyor struct {
 	purpose  provider.Purpose
 	versions func() (map[string]string, error)
 	notes    *sync.Map
+	// Importing holds the ids that the documents of a plan import.
+	Importing []string
+}
+
+// Noting has the calls under a context share what they find out with the survey's looks.
+func (v Surveyor) Noting(ctx context.Context) context.Context {
+	return provider.WithNotes(ctx, v.notes)
 }
 
 // Surveyor starts a plan or a sweep.
 func (n *Runner) Surveyor(ctx context.Context, purpose provider.Purpose) Surveyor {
-	return Surveyor{n, purpose, sync.OnceValues(func() (map[string]string, error) { return n.Secrets.Versions(ctx) }), &sync.Map{}}
+	return Surveyor{n, purpose, sync.OnceValues(func() (map[string]string, error) { return n.Secrets.Versions(ctx) }), &sync.Map{}, nil}
 }
 
 // SurveyAll fills in sightings of any kinds and connections.
@@ -60,8 +68,9 @@ func InTurns[T any](items []T, do func(T)) {
 // Survey fills in sightings whose records share a kind and a connection, and gives them.
 // Each look-up is a call of its own, so it stops short at one for which there is no time.
 func (v Surveyor) Survey(ctx context.Context, sightings []*Sighting, hasTime func() bool) []*Sighting {
-	ctx = provider.WithNotes(ctx, v.notes)
+	ctx = v.Noting(ctx)
 	to, unreachable := v.locate(ctx, sightings[0].Record.Document, Snapshot{})
+	declared := v.declaredOn(to, v.purpose, v.Importing)
 	var listed []*Sighting
 	var subjects []*provider.RawSubject
 	for i, seen := range sightings {
@@ -74,7 +83,12 @@ func (v Surveyor) Survey(ctx context.Context, sightings []*Sighting, hasTime fun
 		if err == nil {
 			s, err = v.resolve(r, to, v.purpose)
 		}
+		// A sweep writes nothing itself, but it stores what a look-up finds, and retries what has failed.
+		if err == nil && (v.purpose != provider.ForSweep || r.Document.ReadOnly || r.Status() == state.Failed) {
+			err = v.confine(ctx, r, to, s)
+		}
 		if err == nil {
+			s.Declared = declared
 			s.StoredAs, err = cmp.Or(seen.StoredAs, s.StoredAs), seen.noteSecrets(s, v.versionOf)
 		}
 		var decision provider.Decision

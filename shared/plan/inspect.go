@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/connection"
@@ -63,24 +64,32 @@ func find(ctx context.Context, n *engine.Runner, req apiv1.FindRequest) (out api
 	if err != nil {
 		return out, err
 	}
+	ctx = provider.WithNotes(ctx, &sync.Map{})
+	if req.Team != nil {
+		req.Query.Tenant = n.Tenant(req.Team, to)
+	}
 	found, err := engine.Guarded(ctx, n, func(ctx context.Context) ([]provider.External, error) {
 		return to.Driver.Find(ctx, to.Connection, req.Query)
 	})
+	if req.Team != nil && errors.Is(err, provider.ErrPartial) {
+		// The cause may name a cluster that the team does not see.
+		err = provider.ErrPartial
+	}
 	if req.Partial && errors.Is(err, provider.ErrPartial) {
 		out.Missed = n.Printable(err.Error())
 	} else if err != nil {
 		return out, err
 	}
-	holders := map[string]resource.Address{}
+	holders, hidden := map[string]resource.Address{}, map[string]bool{}
 	for r, err := range n.Store.Records(ctx, req.Kind+"/") {
 		if err != nil {
 			return out, err
 		}
 		if r.Via == to.Key() {
-			holders[r.Remote.ID] = r.Address()
+			holders[r.Remote.ID], hidden[r.Remote.ID] = r.Address(), req.Team != nil && !n.Sees(req.Team, r)
 		}
 	}
-	found = slices.DeleteFunc(found, func(f provider.External) bool { return f.ID <= req.After })
+	found = slices.DeleteFunc(found, func(f provider.External) bool { return f.ID <= req.After || hidden[f.ID] })
 	slices.SortFunc(found, func(a, b provider.External) int { return cmp.Compare(a.ID, b.ID) })
 	size := 0
 	for i, f := range found {

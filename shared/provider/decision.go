@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -149,7 +150,7 @@ func (d Decision) Choose(c *Context) Decision {
 		upkeepOnly = upkeepOnly || d.Action != ActionDone
 		// The consequences of a step go with it. What is shown of a resource with no other step stays.
 		shown := slices.DeleteFunc(slices.Clone(d.Consequences), func(own Consequence) bool {
-			return d.Action != ActionDone || own.Holds || slices.Contains(due.Consequences, own)
+			return d.Action != ActionDone || own.Holds || slices.ContainsFunc(due.Consequences, func(other Consequence) bool { return reflect.DeepEqual(other, own) })
 		})
 		d.Consequences = slices.Concat(shown, due.Consequences)
 		d.Action, d.Message, d.Step, d.Lag, d.Wait, d.Timeout = due.Action, due.Message, due.Step, due.Lag, due.Wait, due.Timeout

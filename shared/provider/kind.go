@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/team"
 )
 
 // Kind is what a system implements for each sort of resource. Spec and Memory
@@ -55,6 +56,8 @@ type Query struct {
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Name is a readOnly document's name, the default of spec.name.
 	Name string `json:"name,omitempty"`
+	// Tenant, if set, leaves out all that the team may not see.
+	Tenant *Tenant `json:"-"`
 }
 
 // External is an existing object. It holds no secret's value.
@@ -79,6 +82,9 @@ type System struct {
 	Check func(context.Context, connection.Connection) []Check
 	// Place, if set, says where a connection leads in place of Connection.Place.
 	Place func(context.Context, connection.Connection) (connection.Place, error)
+	// CheckForTeam, if set, applies the rules for teams that need no call. Fields whose
+	// values are not known yet are left out of the spec.
+	CheckForTeam func(t *team.Team, kind string, s *RawSubject) error
 	// Upkeep, if set, is called for each connection in each sweep, to renew its token.
 	Upkeep func(context.Context, connection.Connection) error
 }

@@ -39,6 +39,8 @@ type Services struct {
 	// Connections reads the administrator's settings.
 	Connections ConnectionReader
 	Kinds       resource.Kinds
+	// Audit logs that Muster is about to replace a connection's credentials.
+	Audit func(ctx context.Context, via connection.Key, message string) error
 	// Wrap goes around the transport of every client that is not AWS's.
 	Wrap func(http.RoundTripper) http.RoundTripper
 	Now  func() time.Time

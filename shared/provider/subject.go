@@ -65,9 +65,18 @@ type Context struct {
 	Imported bool
 	Deleting bool
 	OnDelete resource.OnDelete
-	// Allow and AllowOnce name the consequences that the document, and the request
-	// under way, allow. See IsHeld.
-	Allow, AllowOnce []string
+	// Allow names the consequences that the document allows. See IsHeld.
+	Allow []string
+	Allowances
+	// Guards names the connection if it has approvers.
+	Guards []string
+	// ShareWith and AskedBy are for a kind that has members to pass on.
+	ShareWith, AskedBy []string
+	// Tenant is set in a look at a team's resource. The kind must keep it to the team's own objects.
+	Tenant *Tenant
+	// Declared reports whether any resource holds, imports or is making an object of the same
+	// server. Nonce is that of the object's mark, if it has one. It is set in a look.
+	Declared func(ctx context.Context, kind, id, nonce string) (bool, error)
 	// Generation counts the documents that the address has had.
 	Generation int64
 	// Rollback is true while a stack goes back to the document that stood before

@@ -3,6 +3,7 @@ package rancher
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,8 @@ import (
 // machineChange is what a write does to one pool or node group.
 type machineChange struct {
 	group string
+	// usedBy, for a machine config, says whose machines they are.
+	usedBy string
 	// destroys and starts each say how, or are empty.
 	destroys, starts string
 }
@@ -71,8 +74,9 @@ func (seen observation) consequences(s *subject) (all []provider.Consequence) {
 			continue
 		}
 		isRecent := !s.Memory.LastMachineUpdate.At.Before(s.UndoneAt) && slices.Contains(s.Memory.LastMachineUpdate.Groups, change.group)
-		loss := provider.Consequence{Name: events.ReplaceMachines, Message: change.destroys, Holds: !seen.want.Is("replaceMachines"), Unrelated: !isRecent}
-		if !slices.Contains(all, loss) {
+		loss := provider.Holding(events.ReplaceMachines, "%s", change.destroys).About(change.group, change.usedBy)
+		loss.Switched, loss.Unrelated = seen.want.Is("replaceMachines"), !isRecent
+		if !slices.ContainsFunc(all, func(other provider.Consequence) bool { return reflect.DeepEqual(other, loss) }) {
 			all = append(all, loss)
 		}
 	}
@@ -90,5 +94,5 @@ func explainHold(s *subject, held []provider.Consequence) string {
 	for _, c := range held {
 		names, messages = append(names, c.Name), append(messages, c.Message)
 	}
-	return strings.Join(messages, "; ") + "; to go on, " + s.WayToAllow("the document", strings.Join(slices.Compact(names), ","))
+	return strings.Join(messages, "; ") + "; to go on, " + s.WayToAllow("the document", strings.Join(slices.Compact(names), ","), s.Guards)
 }

@@ -50,13 +50,6 @@ func readJSON[T any](t *testing.T, name string) (value T) {
 	return value
 }
 
-func rowNamed(name string) *row {
-	if i := slices.IndexFunc(rows(), func(r *row) bool { return r.name == name }); i >= 0 {
-		return rows()[i]
-	}
-	return nil
-}
-
 // propertyAt follows a path of Pulumi's, in which a list stands for its items.
 func propertyAt(table property.Table, path string) (p *property.Property) {
 	for name := range strings.SplitSeq(path, ".") {

@@ -50,6 +50,11 @@ func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider
 		if c.object.Removing() || q.ID == "" && len(want) == 0 && e.isSystem != nil && e.isSystem(c.object) {
 			continue
 		}
+		if visible, err := e.visible(ctx, v, q.Tenant, c); err != nil {
+			return nil, err
+		} else if !visible {
+			continue
+		}
 		have, err := e.read(ctx, v, c.at, c.object, want)
 		if err != nil {
 			return nil, err

@@ -68,7 +68,7 @@ func machinesOfConfig(ctx context.Context, v *view, seen observation) ([]machine
 			continue
 		}
 		if use, err := poolUsing(ctx, v, nil, seen); use != "" || err != nil {
-			return []machineChange{{group: block, destroys: fmt.Sprintf("%s, and a change to spec.%s makes Rancher replace that pool's machines", use, block)}}, err
+			return []machineChange{{group: block, usedBy: use, destroys: fmt.Sprintf("%s, and a change to spec.%s makes Rancher replace that pool's machines", use, block)}}, err
 		}
 	}
 	return nil, nil

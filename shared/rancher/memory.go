@@ -45,6 +45,8 @@ type memory struct {
 	Fingerprints map[string]string `json:"prints,omitempty"`
 	// DefaultsSent is true once an auth config stores the defaults that it shows.
 	DefaultsSent bool `json:"defaultsSent,omitempty"`
+	// ExclusiveSince is the generation that turned exclusiveBindings on.
+	ExclusiveSince int64 `json:"exclusiveSince,omitempty"`
 	// LastMachineUpdate is what the last update did to machines, which a stack's rollback may undo.
 	LastMachineUpdate machineUpdate `json:"built,omitzero"`
 

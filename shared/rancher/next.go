@@ -55,6 +55,7 @@ func (e engine) next(s *subject, seen observation) proposal {
 			p.Decision = warn(p.Decision, reasonOpenToAll, open)
 		}
 		p.Diff, p.Unchecked, p.Outputs = seen.report(s), seen.unchecked, e.outputs(seen.at, seen.have)
+		p.Decision = revokeUndeclared(s, seen, p.Decision)
 	}
 	if p.Action == provider.ActionStep || p.Action == provider.ActionWait {
 		p.Decision = p.Causing(seen.consequences(s)...)
@@ -167,6 +168,9 @@ func (e engine) create(s *subject, seen observation) provider.Decision {
 		return provider.Wait(shortWait, "waiting for Rancher to show the new object")
 	case s.Memory.hasReplaced(taken) && s.OnDelete != resource.Retain:
 		return deleteReplaced(s)
+	case seen.sameName != nil && s.Tenant != nil:
+		// Its id and its project may be another team's.
+		return provider.Refuse("the name %q of a %s is taken; pick another or, if muster import %[2]s lists the object, import it", seen.newName, e.kind())
 	case seen.sameName != nil:
 		return provider.Refuse("%s", e.alreadyExists(seen.newName, taken))
 	case seen.prerequisite != "":

@@ -35,6 +35,8 @@ type observation struct {
 	// machines and grant are the consequences of the update or the create.
 	machines []machineChange
 	grant    string
+	// undeclared holds the bindings that exclusiveBindings revokes.
+	undeclared []located
 	// inProgress describes an operation that must end before anything is written.
 	inProgress string
 	// ignoreProgress is set in a list, for a resource that has been Ready: an object
@@ -90,7 +92,13 @@ func (e engine) observeOnce(ctx context.Context, v *view, s *subject) (observati
 func isRetained(s *subject) bool { return s.Deleting && s.OnDelete == resource.Retain && s.ID != "" }
 
 func (e engine) findAndCompare(ctx context.Context, v *view, s *subject, seen *observation) (err error) {
+	if err := e.confineSpec(ctx, v, s, seen.want); err != nil {
+		return err
+	}
 	if err := e.locate(ctx, v, s, seen); err != nil {
+		return err
+	}
+	if err := e.confineObject(ctx, v, s, seen); err != nil {
 		return err
 	}
 	// An import's spec need not say where its object is.
@@ -106,6 +114,9 @@ func (e engine) findAndCompare(ctx context.Context, v *view, s *subject, seen *o
 	}
 	if seen.object != nil && !s.Deleting {
 		if err := e.findDifferences(ctx, v, s, seen); err != nil {
+			return err
+		}
+		if seen.undeclared, err = e.undeclaredBindings(ctx, v, s, *seen); err != nil {
 			return err
 		}
 	}

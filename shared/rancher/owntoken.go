@@ -77,7 +77,9 @@ func (o ownToken) replace(ctx context.Context, old, maker *api.Client, c connect
 		return nil, revoke(ctx, maker, []string{token.ID()})
 	}
 	credentials := encode.JSON(connection.Credentials{Token: token.Text("token")})
-	_, err = o.services.Secrets.Put(ctx, c.SecretName(o.services.Deployment.Prefix), string(credentials))
+	if err = o.services.Audit(ctx, c.Key(), "replacing its token"); err == nil {
+		_, err = o.services.Secrets.Put(ctx, c.SecretName(o.services.Deployment.Prefix), string(credentials))
+	}
 	return token, err
 }
 

@@ -69,7 +69,9 @@ func bindings() behaviour {
 		},
 		isSystem: func(binding api.Object) bool {
 			name := binding.Text("name")
-			return isBootstrapped(binding) || strings.HasPrefix(name, "creator-") || strings.HasSuffix(name, "-fleet-default-owner") ||
+			// A global role's inheritedClusterRoles come as bindings with this label.
+			inherited := binding.Text("labels", "authz.management.cattle.io/grb-owner") != ""
+			return isBootstrapped(binding) || inherited || name == "creator-"+binding.Text("roleTemplateId") || strings.HasSuffix(name, "-fleet-default-owner") ||
 				strings.HasPrefix(binding.Text("userPrincipalId"), "system://") || binding.Text("serviceAccount") != ""
 		},
 	}

@@ -77,6 +77,12 @@ type row struct {
 	// retainReason says what a delete would take with it, and so why it is not the default.
 	retainReason string
 	lookupOnly   bool
+	// teams is what a team may do with the kind. See tenancy.go.
+	teams resource.TeamUse
+	// inventoried has drift --unmanaged list the kind's objects.
+	inventoried bool
+	// bindings names the row of the bindings that exclusiveBindings is about.
+	bindings string
 	// unexported is a property that an import leaves out, as it would go stale in a document.
 	unexported string
 
@@ -127,7 +133,17 @@ func (r *row) newDescription() resource.Kind {
 	}
 	spec := r.table.SpecType()
 	spec.Fields = append(spec.Fields, r.additions...)
-	return resource.Kind{Name: r.kind(), Doc: doc, ConnectionSystem: connection.Rancher, Spec: spec, Outputs: r.table.OutputsType(), Check: r.checkDocument}
+	kind := resource.Kind{
+		Name: r.kind(), Doc: doc, ConnectionSystem: connection.Rancher, Spec: spec, Outputs: r.table.OutputsType(), Check: r.checkDocument,
+		Teams: r.teams, Inventoried: r.inventoried, Revocable: strings.HasSuffix(r.name, "RoleTemplateBinding"),
+	}
+	if r.apiType == "cluster" || r.apiType == provisioningType {
+		kind.ClusterLabels = clusterLabels
+	}
+	if r.apiType == provisioningType {
+		kind.Twin = resource.Twin{Kind: "rancher.Cluster", Output: "clusterV1Id"}
+	}
+	return kind
 }
 
 func (r *row) checkDocument(doc resource.Document) error {

@@ -67,7 +67,7 @@ func System(services provider.Services) provider.System {
 		}
 	}
 	own := ownToken{services}
-	return provider.System{ConnectionSystem: connection.Rancher, Kinds: drivers, Check: own.check, Upkeep: own.renew}
+	return provider.System{ConnectionSystem: connection.Rancher, Kinds: drivers, Check: own.check, CheckForTeam: checkForTeam, Upkeep: own.renew}
 }
 
 // engine is the logic of a plain kind, which the others build on.

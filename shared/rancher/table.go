@@ -53,7 +53,7 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "Cluster", doc: "A Kubernetes cluster in Rancher: imported, RKE, k3s, EKS, AKS or GKE.", apiType: "cluster", identity: uniqueName,
-			resend: []string{"name"}, whole: upgradeBlocks, behaviour: clusterObjects(),
+			resend: []string{"name"}, whole: upgradeBlocks, teams: resource.TeamsLookUp, inventoried: true, bindings: "ClusterRoleTemplateBinding", behaviour: clusterObjects(),
 			additions: []resource.Field{{Name: "access", Doc: "How Muster reaches the cluster, to install Rancher's agent.", Type: kube.AccessType}},
 		},
 		alerting("ClusterAlertGroup", "Who is told of a cluster's alerts.", "clusterAlertGroup", alertGroups()),
@@ -75,7 +75,7 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "ClusterV2", doc: "An RKE2 or K3s cluster that Rancher builds or, without rkeConfig, an imported one.", apiType: provisioningType, scope: v1Management,
-			identity: uniqueName, namespace: "fleetNamespace", defaultNamespace: fleetNamespace, since: "2.6", behaviour: provisioningObjects(),
+			identity: uniqueName, namespace: "fleetNamespace", defaultNamespace: fleetNamespace, since: "2.6", bindings: "ClusterRoleTemplateBinding", behaviour: provisioningObjects(),
 		},
 		keyedData("ConfigMapV2", "ConfigMap"),
 		{
@@ -86,7 +86,7 @@ var rows = sync.OnceValue(func() []*row {
 			name: "Feature", doc: "A feature flag.", apiType: "feature", identity: builtIn, resend: []string{"value"}, admin: true,
 			retainReason: "turning a feature back can restart Rancher and remove what depends on it", behaviour: features(),
 		},
-		{name: "GlobalRole", doc: "A role over the whole server.", apiType: "globalRole", admin: true, behaviour: globalRoles()},
+		{name: "GlobalRole", doc: "A role over the whole server.", apiType: "globalRole", admin: true, inventoried: true, behaviour: globalRoles()},
 		binding("GlobalRoleBinding", "Gives a user or a group a global role.", "globalRoleBinding", true),
 		{
 			name: "MachineConfigV2", doc: "How the machines of a ClusterV2's pool are built.", apiType: anyMachineType, scope: v1Management, variants: machineTypes,
@@ -98,6 +98,7 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "Namespace", doc: "A namespace in a project.", apiType: "namespace", scope: inCluster, identity: uniqueName, waits: true,
+			teams: resource.TeamsWrite, inventoried: true,
 			resend: []string{"resourceQuota", "containerDefaultResourceLimit"}, retainReason: "deleting a namespace destroys everything in it", behaviour: namespaces(),
 		},
 		{name: "NodeDriver", doc: "A driver that makes machines.", apiType: "nodeDriver", admin: true, waits: true, behaviour: drivers("builtin")},
@@ -126,14 +127,14 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		{
 			name: "Project", doc: "A group of namespaces in a cluster, with its members and quotas.", apiType: "project",
-			waits: true, usableEarly: true, behaviour: projects(),
+			waits: true, usableEarly: true, teams: resource.TeamsWrite, inventoried: true, bindings: "ProjectRoleTemplateBinding", behaviour: projects(),
 		},
 		alerting("ProjectAlertGroup", "Who is told of a project's alerts.", "projectAlertGroup", alertGroups()),
 		alerting("ProjectAlertRule", "A condition that raises an alert in a project.", "projectAlertRule", behaviour{}),
 		logging("ProjectLogging", "Where a project's logs go.", "projectLogging"),
 		binding("ProjectRoleTemplateBinding", "Gives a user or a group a role in a project.", "projectRoleTemplateBinding", false),
 		projectSecret("Registry", "Credentials for image registries", "dockerCredential", "namespacedDockerCredential", nil),
-		{name: "RoleTemplate", doc: "A role for clusters or for projects.", apiType: "roleTemplate", behaviour: roleTemplates()},
+		{name: "RoleTemplate", doc: "A role for clusters or for projects.", apiType: "roleTemplate", inventoried: true, behaviour: roleTemplates()},
 		projectSecret("Secret", "An opaque secret", "secret", "namespacedSecret", othersKeys),
 		keyedData("SecretV2", "Secret"),
 		{
@@ -147,7 +148,7 @@ var rows = sync.OnceValue(func() []*row {
 		{name: "Token", doc: "An API token of the connection's user, renewed before it expires.", apiType: "token", admin: true, deletesImported: true, behaviour: tokenObjects()},
 		{
 			name: "User", doc: "A local user. To log in, they also need a GlobalRoleBinding.", apiType: "user", identity: uniqueName, nameField: "username",
-			admin: true, deletesImported: true, behaviour: users(),
+			admin: true, deletesImported: true, inventoried: true, behaviour: users(),
 		},
 	}
 })
@@ -162,20 +163,24 @@ func authConfig(name, provider, apiType, id, since string) *row {
 func projectSecret(name, what, apiType, namespaced string, contents objectCheck) *row {
 	return &row{
 		name: name, doc: what + ", in each namespace of a project or in one.", apiType: apiType, scope: inProject, identity: uniqueName,
-		variants: map[string]string{"namespaceId": namespaced}, replaceable: true, behaviour: projectSecrets(contents),
+		variants: map[string]string{"namespaceId": namespaced}, replaceable: true, teams: resource.TeamsWrite, behaviour: projectSecrets(contents),
 	}
 }
 
 func keyedData(name, kind string) *row {
 	return &row{
 		name: name, doc: "A Kubernetes " + kind + " in one of Rancher's clusters.", apiType: strings.ToLower(kind), scope: v1InCluster, identity: uniqueName,
-		namespace: "namespace", defaultNamespace: "default", replaceable: true,
+		namespace: "namespace", defaultNamespace: "default", replaceable: true, teams: resource.TeamsWrite,
 		behaviour: behaviour{guard: guardData, contents: othersKeys, isSystem: isSystemData},
 	}
 }
 
 func binding(name, doc, apiType string, admin bool) *row {
-	return &row{name: name, doc: doc, apiType: apiType, identity: anyName, admin: admin, replaceable: true, deletesImported: true, behaviour: bindings()}
+	r := &row{name: name, doc: doc, apiType: apiType, identity: anyName, admin: admin, replaceable: true, deletesImported: true, inventoried: true, behaviour: bindings()}
+	if apiType == "projectRoleTemplateBinding" {
+		r.teams = resource.TeamsWrite
+	}
+	return r
 }
 
 func alerting(name, doc, apiType string, b behaviour) *row {

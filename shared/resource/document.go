@@ -73,6 +73,8 @@ type Document struct {
 	Allow []string `json:"allow,omitempty"`
 	// MovedFrom is the address that the resource had before a rename.
 	MovedFrom Address `json:"movedFrom,omitempty"`
+	// ShareWith names the other teams, sets and stacks that may refer to the resource and its secret outputs.
+	ShareWith []string `json:"shareWith,omitempty"`
 }
 
 // Address is the document's kind/name.

@@ -1,5 +1,7 @@
 package resource
 
+import "encoding/json"
+
 // Shape is the sort of value that a Type takes.
 type Shape string
 
@@ -28,6 +30,8 @@ type Type struct {
 	Sealed bool
 	// Hidden marks a value that is stored and compared, but may hold a password and is never printed.
 	Hidden bool
+	// OneOrMore lets a List take a lone value for a list of one.
+	OneOrMore bool
 	// MayHoldCredentials marks an environment, as a Map, or a command's arguments, as a
 	// List. Their items that look like credentials are Hidden.
 	MayHoldCredentials bool
@@ -60,7 +64,31 @@ type Kind struct {
 	// given a normalised document whose references are all resolved, so one with
 	// references is checked only in its run. It reports with Problem or Problems.
 	Check func(Document) error
+
+	// Teams is how far a team can be confined to its own objects of the kind.
+	Teams TeamUse
+	// ClusterLabels, on a kind of cluster, reads its labels from its outputs. Offered is false of one that no team may use.
+	ClusterLabels func(outputs json.RawMessage) (labels map[string]string, offered bool)
+	// Inventoried has drift --unmanaged list the objects that nobody declared.
+	Inventoried bool
+	// Revocable says that another resource may remove the objects that nobody declared.
+	Revocable bool
+	// Twin, if set, is the object of another kind that comes with each of this one.
+	Twin Twin
 }
+
+// TeamUse is what a team may do with a kind, if its rules list it.
+type TeamUse int
+
+// The uses.
+const (
+	NotForTeams TeamUse = iota
+	TeamsLookUp
+	TeamsWrite
+)
+
+// Twin is a kind, and the output that holds the id of an object of it.
+type Twin struct{ Kind, Output string }
 
 // Kinds finds a kind by its name, whatever the case.
 type Kinds interface {

@@ -39,6 +39,7 @@ type envelope struct {
 	ReadOnly   bool      `json:"readOnly" doc:"Makes a look-up: spec selects, and nothing is written."`
 	Allow      []string  `json:"allow" doc:"Consequences that hold no change to this resource."`
 	MovedFrom  Address   `json:"movedFrom" doc:"The resource's former address. Its object, members and history come along."`
+	ShareWith  []string  `json:"shareWith" doc:"The other teams, sets and stacks that may refer to this resource and its secret outputs."`
 	Spec       any       `json:"spec" doc:"The kind's own properties."`
 }
 
@@ -125,7 +126,7 @@ func (r Reader) readEnvelope(w *walker, root *node, besides []string) (Document,
 			continue
 		case name == "spec":
 			child = &node{line: child.line, key: child.key}
-		case (name == "dependson" || name == "allow") && child.isScalar():
+		case (name == "dependson" || name == "allow" || name == "sharewith") && child.isScalar():
 			child = &node{form: listForm, line: child.line, key: child.key, children: []*node{child}}
 		}
 		outer.children = append(outer.children, child)
@@ -164,6 +165,8 @@ func (r Reader) readEnvelope(w *walker, root *node, besides []string) (Document,
 	}
 	doc.Allow, err = ParseAllow(doc.Allow)
 	refuse("allow", err)
+	doc.ShareWith, err = parseShareWith(doc.ShareWith)
+	refuse("shareWith", err)
 	if doc.MovedFrom != "" && kind.Name != "" {
 		doc.MovedFrom, err = r.formerAddress(doc)
 		refuse("movedFrom", err)

@@ -181,3 +181,10 @@ func CheckSealed(kinds Kinds, doc Document) error {
 	}
 	return nil
 }
+
+// IsSecretOutput reports whether a reference is to a secret.
+func IsSecretOutput(kinds Kinds, reference Reference) bool {
+	kind, _ := kinds.Kind(reference.FromResource.Kind())
+	_, output, err := findOutput(kind, reference.Output)
+	return err == nil && output.Shape == SecretText
+}

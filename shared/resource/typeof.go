@@ -9,7 +9,7 @@ import (
 )
 
 // TypeOf describes a Go type from its struct tags: json:"name", doc:"...",
-// enum:"a,b", required:"true", switch:"true", selector:"true", hidden:"credentials"
+// enum:"a,b", required:"true", switch:"true", selector:"true", oneOrMore:"true", hidden:"credentials"
 // and, on an output that is a secret's ARN, secret:"true" or secret:"sealed".
 // Each call returns a fresh Type, which the caller may amend.
 func TypeOf[T any]() *Type { return typeOf(reflect.TypeFor[T](), "") }
@@ -41,7 +41,7 @@ func typeOf(t reflect.Type, tag reflect.StructTag) *Type {
 	case kind == reflect.Float32 || kind == reflect.Float64:
 		return &Type{Shape: Number}
 	case kind == reflect.Slice || kind == reflect.Array:
-		return &Type{Shape: List, Elem: typeOf(t.Elem(), tag), MayHoldCredentials: tag.Get("hidden") == "credentials"}
+		return &Type{Shape: List, Elem: typeOf(t.Elem(), tag), OneOrMore: tag.Get("oneOrMore") == "true", MayHoldCredentials: tag.Get("hidden") == "credentials"}
 	case kind == reflect.Map:
 		return &Type{Shape: Map, Elem: typeOf(t.Elem(), tag), MayHoldCredentials: tag.Get("hidden") == "credentials"}
 	case kind == reflect.Struct:

@@ -59,6 +59,9 @@ func (w *walker) value(t *Type, n *node, path string) any {
 	case Map:
 		return w.entries(t.Elem, n, path)
 	case List:
+		if t.OneOrMore && n.isScalar() {
+			n = &node{form: listForm, line: n.line, children: []*node{n}}
+		}
 		return w.items(t.Elem, n, path)
 	case JSON:
 		return w.freeForm(t, n, path)

@@ -23,7 +23,7 @@ import (
 // A connection that resources depend on must go on leading to their objects.
 
 // usersOf lists the resources that use a connection: as their own, or to reach EKS.
-func (s *Service) usersOf(ctx context.Context, key connection.Key) ([]*state.Record, error) {
+func (s *session) usersOf(ctx context.Context, key connection.Key) ([]*state.Record, error) {
 	system, name := key.Parts()
 	connections, err := s.Store.Connections(ctx)
 	if err != nil {
@@ -46,7 +46,7 @@ func (s *Service) usersOf(ctx context.Context, key connection.Key) ([]*state.Rec
 		}
 		_ = json.Unmarshal(r.Document.Spec, &spec) // a reference in one of these names no connection
 		if through[r.Via] || system == connection.AWS && (spec.Access.EKS.Connection == name || slices.Contains(spec.Connections, name)) {
-			r.Document.Spec, r.History = nil, nil
+			r.Document.Spec, r.Unlogged = nil, nil
 			users = append(users, r)
 		}
 	}
@@ -56,7 +56,7 @@ func (s *Service) usersOf(ctx context.Context, key connection.Key) ([]*state.Rec
 // checkRedefinition refuses a change that would lose track of objects, or that
 // drops a setting only by leaving it out. It gives the places that the
 // connection's objects are leaving, if the request allows that.
-func (s *Service) checkRedefinition(ctx context.Context, stored connection.Connection, req apiv1.ConnectRequest) ([]connection.Place, error) {
+func (s *session) checkRedefinition(ctx context.Context, stored connection.Connection, req apiv1.ConnectRequest) ([]connection.Place, error) {
 	next, key := req.Connection, stored.Key()
 	var given map[string]any
 	if err := json.Unmarshal(req.Given, &given); err != nil {
@@ -98,7 +98,7 @@ func (s *Service) checkRedefinition(ctx context.Context, stored connection.Conne
 
 // placesOf gives where a connection would lead, and the other places that its
 // objects are in. A record that has no place yet is where the connection leads now.
-func (s *Service) placesOf(stored, next connection.Connection, kubeconfig string, users []*state.Record) (to connection.Place, left []connection.Place, err error) {
+func (s *session) placesOf(stored, next connection.Connection, kubeconfig string, users []*state.Record) (to connection.Place, left []connection.Place, err error) {
 	// The place of a hub is empty without its kubeconfig, which cannot be read back.
 	placeOf := func(c connection.Connection) (connection.Place, error) {
 		switch {
@@ -133,7 +133,7 @@ func (s *Service) placesOf(stored, next connection.Connection, kubeconfig string
 
 // findMarks looks for a connection's objects at its new address. Until they are
 // found, the connection and its credentials stay as they are.
-func (s *Service) findMarks(ctx context.Context, req apiv1.ConnectRequest) (string, error) {
+func (s *session) findMarks(ctx context.Context, req apiv1.ConnectRequest) (string, error) {
 	next := req.Connection
 	if req.Credentials == (connection.Credentials{}) && (next.Hub == nil || next.Hub.EKSCluster == "") {
 		return "", refusal("--moved needs the credentials again, as those that are stored are never sent to another address")

@@ -10,11 +10,16 @@ import (
 	"github.com/muster/muster/shared/catalog"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/engine"
+	"github.com/muster/muster/shared/state"
 )
 
 // PauseAll pauses or resumes the whole deployment.
-func (s *Service) PauseAll(ctx context.Context, req apiv1.PauseRequest) (out apiv1.Paused, err error) {
-	if err := s.Config.SetPaused(ctx, req.Paused); err != nil || req.Paused {
+func (s *session) PauseAll(ctx context.Context, req apiv1.PauseRequest) (out apiv1.Paused, err error) {
+	verb := state.VerbResume
+	if req.Paused {
+		verb = state.VerbPause
+	}
+	if err := s.Config.SetPaused(ctx, req.Paused, s.entry(state.WhatRequest, string(verb)+" requested for the whole deployment")); err != nil || req.Paused {
 		return out, err
 	}
 	if err := s.Functions.Janitor(ctx); err != nil {
@@ -24,7 +29,7 @@ func (s *Service) PauseAll(ctx context.Context, req apiv1.PauseRequest) (out api
 }
 
 // Examine checks the table, and each connection's reach and rights.
-func (s *Service) Examine(ctx context.Context, _ apiv1.None) (health apiv1.Health, err error) {
+func (s *session) Examine(ctx context.Context, _ apiv1.None) (health apiv1.Health, err error) {
 	connections, err := s.Store.Connections(ctx)
 	if err != nil {
 		return health, err
@@ -51,7 +56,7 @@ func (s *Service) Examine(ctx context.Context, _ apiv1.None) (health apiv1.Healt
 }
 
 // checkConnection asks each system that may use the connection.
-func (s *Service) checkConnection(ctx context.Context, c connection.Connection) (checks []apiv1.Check) {
+func (s *session) checkConnection(ctx context.Context, c connection.Connection) (checks []apiv1.Check) {
 	subject := "connection " + string(c.Key())
 	for _, system := range catalog.Systems() {
 		allowed := len(c.Kinds) == 0 || slices.ContainsFunc(c.Kinds, func(kind string) bool { return strings.HasPrefix(kind, system.Name+".") })

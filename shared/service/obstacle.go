@@ -27,7 +27,7 @@ func obstacleAt(r *state.Record, verdict apiv1.Verdict, why string) obstacle {
 	return obstacle{verdict, obstacleCause{r.Address(), r.Version}, why}
 }
 
-func (v *view) obstacleOf(address resource.Address) obstacle {
+func (v *glance) obstacleOf(address resource.Address) obstacle {
 	found, known := v.obstacles[address]
 	if !known {
 		v.obstacles[address] = obstacle{} // ends a cycle
@@ -37,7 +37,7 @@ func (v *view) obstacleOf(address resource.Address) obstacle {
 	return found
 }
 
-func (v *view) findObstacle(r *state.Record) obstacle {
+func (v *glance) findObstacle(r *state.Record) obstacle {
 	switch queued := r.Queued != nil && r.Lease == nil; {
 	case queued && r.Paused:
 		return obstacleAt(r, apiv1.Blocked, "paused; the request is kept for: muster resume "+shell.Quote(r.Address()))
@@ -60,7 +60,7 @@ func (v *view) findObstacle(r *state.Record) obstacle {
 }
 
 // obstacleBetween is what keeps a waiting record from getting past another.
-func (v *view) obstacleBetween(r *state.Record, address resource.Address) obstacle {
+func (v *glance) obstacleBetween(r *state.Record, address resource.Address) obstacle {
 	other, followed := v.Records[address], v.results[address]
 	switch {
 	case followed != nil && !followed.Taken:

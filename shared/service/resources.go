@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/shared/engine"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/team"
 )
 
 // A page keeps well inside Lambda's 6 MB, and its function's memory.
@@ -19,7 +20,7 @@ const (
 )
 
 // Get shows a resource that must be there.
-func (s *Service) Get(ctx context.Context, req apiv1.GetRequest) (apiv1.Detail, error) {
+func (s *session) Get(ctx context.Context, req apiv1.GetRequest) (apiv1.Detail, error) {
 	if err := s.checkAddresses(req.Address); err != nil {
 		return apiv1.Detail{}, err
 	}
@@ -28,23 +29,29 @@ func (s *Service) Get(ctx context.Context, req apiv1.GetRequest) (apiv1.Detail, 
 		return apiv1.Detail{}, err
 	}
 	if !r.Live() {
-		return apiv1.Detail{}, absent(req.Address, r)
+		return apiv1.Detail{}, s.absent(req.Address, r)
 	}
-	detail := s.hide(detailOf(r))
-	detail.History = r.History
-	return detail, nil
+	return s.hide(s.detailOf(r)), nil
 }
 
 // absent repeats a tombstone's last words, which name an object that was retained.
-func absent(address resource.Address, tombstone *state.Record) error {
-	if tombstone == nil || tombstone.Generation == 0 {
-		return refusal("there is no resource %s; muster list shows those there are", address)
+func (s *session) absent(address resource.Address, tombstone *state.Record) error {
+	switch {
+	case tombstone != nil && tombstone.Generation > 0:
+		return refusal("there is no resource %s any more; after a request at %s: %s", address, tombstone.RequestedAt.Format(time.RFC3339), tombstone.Message())
+	case s.team != nil:
+		return addressed{team.Denyf("there is no resource %s that team %s may see: a team has only its own, and sees the clusters that its rule clusters allows; "+
+			"muster list shows them, and an applier can hand one over with muster transfer", address, s.team.Name), address}
 	}
-	return refusal("there is no resource %s any more; after a request at %s: %s", address, tombstone.RequestedAt.Format(time.RFC3339), tombstone.Message())
+	return addressed{refusal("there is no resource %s; muster list shows those there are", address), address}
+}
+
+func (s *session) isForeign(r *state.Record) bool {
+	return s.team != nil && r.Owner.Team() != s.team.Name
 }
 
 // List gives a page of resources without their hidden values.
-func (s *Service) List(ctx context.Context, req apiv1.ListRequest) (apiv1.Page, error) {
+func (s *session) List(ctx context.Context, req apiv1.ListRequest) (apiv1.Page, error) {
 	page, err := s.Export(ctx, req)
 	for i, detail := range page.Resources {
 		page.Resources[i] = s.hide(detail)
@@ -53,7 +60,7 @@ func (s *Service) List(ctx context.Context, req apiv1.ListRequest) (apiv1.Page, 
 }
 
 // Export gives a page of resources as they are stored.
-func (s *Service) Export(ctx context.Context, req apiv1.ListRequest) (page apiv1.Page, err error) {
+func (s *session) Export(ctx context.Context, req apiv1.ListRequest) (page apiv1.Page, err error) {
 	if page.AllPaused, err = s.Store.Paused(ctx); err != nil {
 		return page, err
 	}
@@ -65,7 +72,7 @@ func (s *Service) Export(ctx context.Context, req apiv1.ListRequest) (page apiv1
 		if !selects(req, r) {
 			continue
 		}
-		detail := detailOf(r)
+		detail := s.detailOf(r)
 		page.Resources = append(page.Resources, detail)
 		size += len(detail.Spec) + len(detail.Outputs) + len(detail.Message) + len(detail.Warning) + len(encode.JSON(detail.Drift))
 		if size > largestPage || len(page.Resources) == longestPage {
@@ -79,21 +86,21 @@ func (s *Service) Export(ctx context.Context, req apiv1.ListRequest) (page apiv1
 func selects(req apiv1.ListRequest, r *state.Record) bool {
 	return (len(req.Statuses) == 0 || slices.Contains(req.Statuses, r.Status())) &&
 		(req.Connection == "" || req.Connection == r.Document.Connection || req.Connection == string(r.Via)) &&
-		(req.Set == "" || r.Owner == state.SetOwner(req.Set)) &&
+		ownedAs(r.Owner, req.Set, req.Team) &&
 		(!req.Troubled || r.Status() != state.Ready || len(r.Drift) > 0)
 }
 
-func detailOf(r *state.Record) apiv1.Detail {
+func (s *session) detailOf(r *state.Record) apiv1.Detail {
 	return apiv1.Detail{
 		Resource: apiv1.Resource{
 			Document: r.Document, Status: r.Status(), Message: r.Message(), Generation: r.Generation, Outputs: r.Outputs, Drift: r.Drift,
 			Unchecked: r.Unchecked, Warning: r.Warning(), WaitingOn: r.WaitingOn(), Owner: r.Owner, Paused: r.Paused,
 		},
-		ID: r.Remote.ID, Deleting: r.Deleting, Busy: r.Busy(), Unreadable: r.Unreadable(),
+		ID: r.Remote.ID, Deleting: r.Deleting, Busy: r.Busy(), Unreadable: r.Unreadable(), Held: r.Held(), Foreign: s.isForeign(r),
 	}
 }
 
-func (s *Service) hide(detail apiv1.Detail) apiv1.Detail {
+func (s *session) hide(detail apiv1.Detail) apiv1.Detail {
 	detail.Document, detail.Hidden = resource.HidePaths(s.Kinds, detail.Document)
 	return detail
 }

@@ -103,7 +103,7 @@ func (t *transition) commandsSince(before *Record) (commands []Command) {
 func (r Record) clone() Record {
 	r.Remote.Intent, r.Queued, r.Lease, r.Attempt = copyOf(r.Remote.Intent), copyOf(r.Queued), copyOf(r.Lease), copyOf(r.Attempt)
 	r.Outbox, r.Askers = slices.Clone(r.Outbox), slices.Clone(r.Askers)
-	r.History, r.Recent, r.Repairs = slices.Clip(r.History), slices.Clip(r.Recent), slices.Clip(r.Repairs)
+	r.Unlogged, r.Recent, r.Repairs = slices.Clip(r.Unlogged), slices.Clip(r.Recent), slices.Clip(r.Repairs)
 	return r
 }
 
@@ -116,16 +116,6 @@ func copyOf[T any](p *T) *T {
 
 // Same reports whether storing other in r's place would change nothing.
 func (r *Record) Same(other *Record) bool { return reflect.DeepEqual(r, other) }
-
-const (
-	longestEntry = 240
-	mostEntries  = 30
-)
-
-func (t *transition) note(what, message string) {
-	t.History = append(t.History, Entry{At: t.now.UTC().Truncate(time.Millisecond), What: what, Generation: t.Generation, Message: shorten(message, longestEntry)})
-	t.History = t.History[max(0, len(t.History)-mostEntries):]
-}
 
 func because(reason Reason, detail string) Cause {
 	return Cause{Reason: reason, Detail: Printable(detail)}

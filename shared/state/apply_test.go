@@ -163,7 +163,7 @@ func TestAMoveHandsOverTheObjectAndItsHistory(t *testing.T) {
 	if left.Live() || left.Remote.ID != "" {
 		t.Errorf("the old address keeps %+v", left.Remote)
 	}
-	if r.Remote.ID != "id" || r.Remote.Mark != old.Remote.Mark || r.Remote.Name != "a" || r.History[0] != old.History[0] || r.AwaitsMove(doc) {
+	if r.Remote.ID != "id" || r.Remote.Mark != old.Remote.Mark || r.Remote.Name != "a" || r.Unlogged[len(r.Unlogged)-1].MovedFrom != self || r.AwaitsMove(doc) {
 		t.Errorf("the new address has %s", encode.JSON(r))
 	}
 	if last := r.Outbox[len(r.Outbox)-1]; last.Type != events.ResourceDeleted || last.Outcome.Name != "a" {

@@ -68,10 +68,14 @@ type DependenciesRead struct {
 	Dependencies Records
 	// Cycle is needed only if there are blockers. Two requests at once can each pass the check at the door.
 	Cycle []resource.Address
+	// Denial, if set, is why the resource's owner may not depend on one of them.
+	Denial error
 }
 
 func (e DependenciesRead) apply(t *transition) error {
 	switch blockers := e.Dependencies.Blockers(t.Document); {
+	case e.Denial != nil:
+		t.fail(because(Denied, e.Denial.Error()), RetryNever)
 	case len(blockers) == 0:
 		t.takeInputs(e.Dependencies.InputsOf(t.Document))
 	case t.goesOnAlone(e.Dependencies):

@@ -65,11 +65,11 @@ func (t *transition) setDrift(found []events.Difference) {
 		return
 	}
 	if t.Drift = found; len(found) == 0 {
-		t.note("drift", "resolved")
+		t.log(Entry{What: WhatDrift, Message: "resolved"})
 		t.announce(events.DriftResolved, t.Outcome())
 		return
 	}
-	t.note("drift", "detected in "+pathsOf(found))
+	t.log(Entry{What: WhatDrift, Origin: Muster, Message: "detected in " + pathsOf(found), Changes: found, Notice: events.DriftDetected})
 	t.announce(events.DriftDetected, t.Outcome())
 }
 

@@ -29,6 +29,8 @@ type Look struct {
 	// Place is where the connection leads, and Retries how often it lets a call be repeated.
 	Place   connection.Place
 	Retries int
+	// Guards names the connection if it has approvers.
+	Guards []string
 	// Secrets holds the version of each of the spec's secrets. It is nil if the spec could not be resolved.
 	Secrets map[string]string
 	// Confirmed says that the effect of the stored intent has shown.
@@ -86,9 +88,10 @@ func (e Looked) apply(t *transition) error {
 }
 
 func (t *transition) carryOut(look Look, keepDrift bool) {
-	switch held := t.Holds(look.Decision); {
+	switch held := t.Holds(look); {
 	case keepDrift && !look.Upkeep && len(driftIn(look.Decision)) > 0:
 		t.endRun()
+		t.Origin = Origin{}
 		t.report(look.Decision, "")
 		t.post(Message{WakeDependants: true})
 	case len(held) > 0:
@@ -120,6 +123,8 @@ func (t *transition) couldNotLook(look Look) {
 	switch fault := look.Fault; {
 	case fault.Misplaced:
 		t.conclude(Result{Phase: Unknown, Cause: because(Misplaced, fault.Text)}, events.ResourceFailed, "")
+	case fault.Denied:
+		t.fail(because(Denied, fault.Text), RetryOnceLifted)
 	case fault.Terminal:
 		// A sweep that can look again shows that the cause is gone.
 		t.fail(because(ReconcileError, fault.Text), RetryWithBackoff)
@@ -158,7 +163,7 @@ func (t *transition) claim(look Look, keys []string) {
 func (t *transition) learn(look Look) {
 	t.notePlace(look)
 	switch {
-	case len(t.Holds(look.Decision)) > 0:
+	case len(t.Holds(look)) > 0:
 		// What Next noted for its step must not be remembered as done.
 		if t.Remote.MayExist() {
 			t.setOutputs(look)

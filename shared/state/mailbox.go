@@ -46,7 +46,7 @@ type Message struct {
 	Answered  bool `json:"answered,omitempty"`
 }
 
-// Taken is the type of the receipt for a pause or a resume, which has no event.
+// Taken is the type of the receipt for a pause, a resume or a transfer, which has no event.
 const Taken = "Request Taken"
 
 // Receipt is an outcome for one asker.
@@ -100,10 +100,14 @@ func (e Delivered) apply(t *transition) error {
 
 // Outcome is the detail of an event about the record as it stands.
 func (r *Record) Outcome() events.Outcome {
-	return events.Outcome{
-		Kind: r.Document.Kind, Name: r.Document.Name, Connection: r.Document.Connection, Generation: r.Generation,
-		Status: string(r.Status()), Message: r.Message(), Outputs: r.Outputs, Drift: r.Drift,
-	}
+	o := r.Owner.Outcome(r.Document)
+	o.Connection, o.Generation, o.Status, o.Message, o.Outputs, o.Drift = r.Document.Connection, r.Generation, string(r.Status()), r.Message(), r.Outputs, r.Drift
+	return o
+}
+
+// Outcome begins the detail of an event about one of the owner's documents.
+func (o Owner) Outcome(doc resource.Document) events.Outcome {
+	return events.Outcome{Kind: doc.Kind, Name: doc.Name, Owner: string(o), Set: o.Set(), Team: o.Team()}
 }
 
 func (t *transition) post(m Message) {

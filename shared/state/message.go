@@ -128,7 +128,7 @@ func (r *Record) heldMessage() string {
 		texts = append(texts, consequence.Message)
 	}
 	names := namesOf(r.Result.Held)
-	way := r.Context().WayToAllow("the document", names)
+	way := r.Context().WayToAllow("the document", names, GuardsOf(r.Result.Held))
 	return fmt.Sprintf("held for %s: %s. To go on, %s", names, shorten(strings.Join(texts, "; "), longestMessage-2*len(way)), way)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/shared/provider"
@@ -25,6 +24,8 @@ func (r *Record) AwaitsMove(doc resource.Document) bool {
 func (r *Record) CheckMove(old *Record, doc resource.Document, owner Owner) error {
 	var err error
 	switch {
+	case owner.Team() != "" && owner.Team() != old.Owner.Team():
+		err = taken(old.Address())
 	case r.Live() && r.Remote.MayExist():
 		err = fmt.Errorf("%s and %s each have an object; delete or release one, or take movedFrom out", old.Address(), doc.Address())
 	case old.Deleting:
@@ -71,7 +72,7 @@ func (e MoveChecked) apply(t *transition) error {
 	return nil
 }
 
-// MovedIn gives a record another's object and history. It must be written together with
+// MovedIn gives a record another's object. It must be written together with
 // MovedOut, unless the run sleeps because the other still has a run.
 type MovedIn struct{ Old *Record }
 
@@ -90,10 +91,10 @@ func (e MovedIn) apply(t *transition) error {
 	if t.Remote.Name = ""; t.MovedFrom == old.Address() {
 		t.Remote.Name = old.KeptName()
 	}
+	t.AskedBy = union(t.AskedBy, old.AskedBy)
 	t.Paused, t.PausedAt = t.Paused || old.Paused, old.PausedAt
 	t.Generation, t.ReadyGeneration = max(t.Generation, old.Generation+1), old.ReadyGeneration
-	t.History = slices.Concat(old.History, slices.DeleteFunc(slices.Clone(t.History), func(e Entry) bool { return slices.Contains(old.History, e) }))
-	t.note("request", "moved from "+string(old.Address()))
+	t.log(Entry{What: WhatRequest, Message: "moved from " + string(old.Address()), MovedFrom: old.Address()})
 	return nil
 }
 

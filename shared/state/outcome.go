@@ -14,10 +14,19 @@ func (t *transition) conclude(result Result, detailType, field string) {
 	t.Result, t.AllowOnce, t.Rollback = result, nil, false
 	outcome := t.Outcome()
 	outcome.Consequences, outcome.Field = result.Held, field
-	t.note("outcome", strings.TrimSuffix(outcome.Status+": "+outcome.Message, ": "))
+	t.logOutcome(detailType, outcome)
+	t.Origin = Origin{}
 	// The members of a cycle would wake each other for ever.
 	inCycle := len(result.Blockers) > 0
 	t.answer(Message{Type: detailType, Outcome: &outcome, WakeDependants: !inCycle, Parent: t.parentToTell(len(result.Held) > 0)})
+}
+
+func (t *transition) logOutcome(detailType string, outcome events.Outcome) {
+	entry := Entry{What: WhatOutcome, Message: strings.TrimSuffix(outcome.Status+": "+outcome.Message, ": ")}
+	if detailType == events.ResourceFailed || detailType == events.ActionNeeded {
+		entry.Notice = detailType
+	}
+	t.log(entry)
 }
 
 func (t *transition) fail(cause Cause, retry Retry) {
@@ -28,6 +37,7 @@ func (t *transition) succeed(decision provider.Decision) {
 	t.endRun()
 	t.ReadyGeneration, t.ReadyInputs = t.Generation, t.inputsDigest()
 	t.Result = Result{Phase: Ready, Cause: because(Available, decision.Message)}
+	t.Allowances, t.AskedBy = provider.Allowances{}, nil
 	t.setDrift(nil)
 	t.conclude(t.Result, events.ResourceReady, "")
 	t.setWarnings(decision.Warnings)
@@ -41,6 +51,7 @@ func (t *transition) bury(why string, retained bool) {
 	tombstone.Via, tombstone.Owner, tombstone.Generation, tombstone.ReadyGeneration = t.Via, t.Owner, t.Generation, t.ReadyGeneration
 	tombstone.RequestedAt, tombstone.Recent, tombstone.Deleting = t.RequestedAt, t.Recent, true
 	tombstone.Mailbox, tombstone.Stored, tombstone.Result.Cause = t.Mailbox, t.Stored, because(Removed, why)
+	tombstone.Unlogged, tombstone.Origin = t.Unlogged, t.Origin
 	if retained {
 		tombstone.Remote, tombstone.Remote.Claims = t.Remote, nil
 	}
@@ -49,6 +60,8 @@ func (t *transition) bury(why string, retained bool) {
 	}
 	t.Record = tombstone
 	outcome.Status, outcome.Message, outcome.Drift, outcome.Retained = string(Deleted), t.Message(), nil, t.Remote.ID
+	t.logOutcome(events.ResourceDeleted, outcome)
+	t.Origin = Origin{}
 	t.answer(Message{Type: events.ResourceDeleted, Outcome: &outcome, Wake: dependencies, Parent: parent})
 }
 
@@ -70,7 +83,7 @@ func (t *transition) setWarnings(warnings []provider.Condition) {
 	if news {
 		outcome := t.Outcome()
 		outcome.Message = t.Warning()
-		t.note("outcome", outcome.Message)
+		t.log(Entry{What: WhatOutcome, Message: outcome.Message, Notice: events.ActionNeeded})
 		t.announce(events.ActionNeeded, outcome)
 	}
 }

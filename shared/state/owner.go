@@ -8,7 +8,8 @@ import (
 	"github.com/muster/muster/shared/shell"
 )
 
-// Owner is who may change an address. Empty is nobody in particular.
+// Owner is who may change an address. Empty is nobody in particular. A team's sets are its
+// own, as in team:checkout/set:web, so no set's name leads out of a team.
 type Owner string
 
 // SetOwner is the owner of what apply --set NAME made.
@@ -25,8 +26,38 @@ func StackOwner(stackID, logicalID string) Owner { return Owner("stack:" + stack
 // ParentOwner is the owner of what an enrollment made.
 func ParentOwner(parent resource.Address) Owner { return Owner("enrollment:" + parent) }
 
-// Set is the owner's name if it is a set.
-func (o Owner) Set() (name string, ok bool) { return strings.CutPrefix(string(o), "set:") }
+// In gives the owner within a team, which may be none.
+func (o Owner) In(team string) Owner {
+	if _, local := o.parts(); team == "" {
+		return local
+	} else if local != "" {
+		team += "/" + string(local)
+	}
+	return Owner("team:" + team)
+}
+
+func (o Owner) parts() (team string, local Owner) {
+	rest, inTeam := strings.CutPrefix(string(o), "team:")
+	if !inTeam {
+		return "", o
+	}
+	team, rest, _ = strings.Cut(rest, "/")
+	return team, Owner(rest)
+}
+
+// Team names the owner's team, or is empty.
+func (o Owner) Team() string {
+	team, _ := o.parts()
+	return team
+}
+
+// Set names the owner if it is a set, and is otherwise empty.
+func (o Owner) Set() string {
+	if name, ok := strings.CutPrefix(string(o.In("")), "set:"); ok {
+		return name
+	}
+	return ""
+}
 
 // Parent is the owner's address if it is an enrollment.
 func (o Owner) Parent() (resource.Address, bool) {
@@ -36,28 +67,65 @@ func (o Owner) Parent() (resource.Address, bool) {
 
 func (o Owner) isStack() bool { return strings.HasPrefix(string(o), "stack:") }
 
+// IsDeclarative is true of a stack and an enrollment, which would make a resource again if it changed hands.
+func (o Owner) IsDeclarative() bool { return o.In("") != SetOwner(o.Set()) }
+
 func (o Owner) String() string {
-	if o == "" {
+	switch team, local := o.parts(); {
+	case o == "":
 		return "no set, stack or enrollment"
+	case team != "" && local != "":
+		return local.String() + " of team " + team
 	}
 	return strings.Replace(string(o), ":", " ", 1)
 }
 
-// CheckOwner lets a set gather what was applied without one; nothing else
+// taken is all that a team is told of what it cannot see.
+func taken(address resource.Address) *Rejection {
+	return &Rejection{Message: fmt.Sprintf("%s is not the team's, and a team may touch only its own resources; pick another name, or have an applier hand it over with: muster transfer", address)}
+}
+
+// CheckOwner lets a set gather what its team, or nobody, applied without one; nothing else
 // changes hands. The record may be nil.
 func (r *Record) CheckOwner(verb Verb, owner Owner) error {
-	if r.Live() && r.Unreadable() {
-		return &Rejection{Message: r.Message()}
-	}
-	_, isSet := owner.Set()
-	if !r.Live() || r.Owner == owner || r.Owner == "" && isSet && verb == VerbApply {
+	if !r.Live() || r.Owner == owner && !r.Unreadable() {
 		return nil
 	}
+	team, set := r.Owner.Team(), r.Owner.Set()
 	remedy := "change it there, or pick another name"
-	if set, ok := r.Owner.Set(); ok {
-		remedy = "pass --set " + shell.Quote(set)
-	} else if r.Owner == "" {
+	switch {
+	case owner.Team() != "" && owner.Team() != team:
+		return taken(r.Address())
+	case r.Unreadable():
+		return &Rejection{Message: r.Message()}
+	case owner.Team() != team:
+		remedy = "an applier can take it over with: muster transfer " + shell.Quote(r.Address())
+	case r.Owner.In("") == "" && (verb == VerbRelease || verb == VerbApply && owner.Set() != ""):
+		return nil
+	case r.Owner.In("") == "":
 		return &Rejection{Message: fmt.Sprintf("%s exists already and was not made by %s; pick another name, or release and import it", r.Address(), owner)}
+	case set != "":
+		remedy = "pass --set " + shell.Quote(set)
+	}
+	if verb == VerbRelease {
+		remedy += "; to release it all the same, pass --force"
 	}
 	return &Rejection{Message: fmt.Sprintf("%s belongs to %s; %s", r.Address(), r.Owner, remedy)}
+}
+
+func (t *transition) acceptTransfer(req Request) error {
+	if t.Owner.IsDeclarative() {
+		return &Rejection{Message: fmt.Sprintf("%s belongs to %s, which would take it for lost; release it with --force, and import it", t.Address(), t.Owner)}
+	}
+	if t.Deleting {
+		return &Rejection{Message: fmt.Sprintf("%s is being deleted", t.Address())}
+	}
+	if former := t.Owner.Team(); former != "" && former != req.To.Team() {
+		// Neither team's entry names the other.
+		t.log(Entry{What: WhatRequest, Origin: req.Origin, Message: "transferred away from team " + former})
+	}
+	t.Owner = req.To
+	t.log(Entry{What: WhatRequest, Origin: req.Origin, Message: "transferred to " + req.To.String()})
+	t.post(Message{Type: Taken, Outcome: new(t.Outcome()), Askers: []Asker{req.Asker}})
+	return nil
 }

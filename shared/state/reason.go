@@ -22,6 +22,7 @@ const (
 	DependenciesNotReady Reason = "DependenciesNotReady"
 	DependantsRemain     Reason = "DependantsRemain"
 	Refused              Reason = "Refused"
+	Denied               Reason = "Denied"
 	ReconcileError       Reason = "ReconcileError"
 	RetriesExhausted     Reason = "RetriesExhausted"
 	WaitTimedOut         Reason = "WaitTimedOut"

@@ -20,7 +20,9 @@ type Record struct {
 	Result   Result `json:"result,omitzero"`
 	Run      `json:"run,omitzero"`
 	Mailbox  `json:"mail,omitzero"`
-	History  []Entry `json:"history,omitempty"`
+	// Unlogged holds the entries that the store has yet to move to the audit log. It does so
+	// in the record's next write. Format 1 kept a resource's whole history here.
+	Unlogged []Entry `json:"history,omitempty"`
 
 	Stored `json:"-"`
 }
@@ -45,8 +47,13 @@ type Desired struct {
 	Paused    bool `json:"paused,omitempty"`
 	// PausedAt orders pauses and resumes.
 	PausedAt time.Time `json:"pausedAt,omitzero"`
-	// AllowOnce names the consequences that the request under way allows.
-	AllowOnce []string `json:"allowOnce,omitempty"`
+	provider.Allowances
+	// Imposed is a consequence of a delete that only its request could see: that of a whole prune.
+	Imposed *events.Consequence `json:"imposed,omitempty"`
+	// Origin is that of the request under way, for the entries of its steps and its outcome.
+	Origin Origin `json:"origin,omitzero"`
+	// AskedBy lists the roles that have asked for a change since the resource was Ready. None of them may be its approver.
+	AskedBy []string `json:"askedBy,omitempty"`
 	// Rollback is true until a stack's rollback has had its outcome.
 	Rollback bool `json:"rollback,omitempty"`
 	// UndoneAt is when the Update that is rolled back was asked for, if that is known.
@@ -101,15 +108,6 @@ type Observed struct {
 	// ReadyGeneration is the last generation that was Ready, and ReadyInputs the digest of its Inputs.
 	ReadyGeneration int64  `json:"readyGeneration,omitempty"`
 	ReadyInputs     string `json:"readyInputs,omitempty"`
-}
-
-// Entry is one line of a resource's history.
-type Entry struct {
-	At time.Time `json:"at"`
-	// What is request, step, drift or outcome.
-	What       string `json:"what"`
-	Generation int64  `json:"generation"`
-	Message    string `json:"message"`
 }
 
 // Unused is the record of an address that no request has named.
@@ -178,7 +176,8 @@ func (r *Record) Context() *provider.Context {
 		Address: r.Address(), DefaultName: cmp.Or(r.Remote.Name, r.Document.Name), InStack: r.Owner.isStack(),
 		Mark: r.Remote.Mark, ID: r.Remote.ID, Import: adopt, Imported: adopt != "",
 		Deleting: r.Deleting, OnDelete: r.Document.OnDelete, Settled: r.Settled(), Generation: r.Generation,
-		Allow: r.Document.Allow, AllowOnce: r.AllowOnce, Rollback: r.Rollback, UndoneAt: r.UndoneAt,
+		Allow: r.Document.Allow, Allowances: r.Allowances, Rollback: r.Rollback, UndoneAt: r.UndoneAt,
+		ShareWith: r.Document.ShareWith, AskedBy: r.AskedBy,
 	}
 	c.StoredAs = c.Address
 	if intent := r.Remote.Intent; intent != nil && intent.Seconds > 0 {

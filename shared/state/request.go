@@ -3,9 +3,12 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 )
 
@@ -21,7 +24,18 @@ const (
 	VerbRetry   Verb = "retry"
 	VerbPause   Verb = "pause"
 	VerbResume  Verb = "resume"
+	// VerbApprove accepts the consequences that a change is held for.
+	VerbApprove Verb = "approve"
+	// VerbTransfer gives a resource the request's owner.
+	VerbTransfer Verb = "transfer"
 )
+
+func (v Verb) what() What {
+	if v == VerbApprove {
+		return WhatApproval
+	}
+	return WhatRequest
+}
 
 // Request is what every door hands to the engine.
 type Request struct {
@@ -38,8 +52,22 @@ type Request struct {
 	// Timeless says that each delivery has a time of its own, so that At does not tell requests apart.
 	Timeless bool
 	Asker
-	// AllowOnce names consequences that are not held until this request's outcome.
-	AllowOnce []string
+	Origin Origin
+	// AskedBy names the roles behind the request, as far as AWS has vouched for them.
+	AskedBy []string
+	provider.Allowances
+	// Imposed is a consequence that a delete is to be held for.
+	Imposed *events.Consequence
+	// Refusal, if set, is why the door has turned the request down. It is answered and logged like any other.
+	Refusal *Rejection
+	// IfGeneration, if set, has the request refused unless the resource has this generation, or is absent and it is zero.
+	IfGeneration *int64
+	// Force has a release go ahead whoever the owner is. It takes no team beyond its own resources.
+	Force bool
+	// To is the owner that a transfer gives.
+	To Owner
+	// Inherits is an owner that no longer exists, whose resource the request may take.
+	Inherits Owner
 	// Rollback marks a stack's Update back to what stood before its last one.
 	Rollback bool
 	// UndoneAt is when that last Update was asked for.
@@ -67,10 +95,17 @@ func (req Request) Digest() string {
 	return encode.Digest(fmt.Sprintf("%s %q %q %d %s", req.Verb, cmp.Or(req.RequestID, req.Delivery), req.ReplyTo, req.At.UnixNano(), encode.JSON(req.Document)))
 }
 
-func (req Request) describe() string {
+// Describe is the message of the request's entry.
+func (req Request) Describe() string {
 	text := string(req.Verb) + " requested"
 	if req.Owner != "" {
 		text += " by " + req.Owner.String()
+	}
+	if len(req.AllowOnce) > 0 {
+		text += ", allowing " + strings.Join(req.AllowOnce, ", ")
+	}
+	if req.IfGeneration != nil {
+		text += ", from a saved plan"
 	}
 	if req.RequestID != "" {
 		text += " (" + req.RequestID + ")"
@@ -82,6 +117,8 @@ func (req Request) describe() string {
 type Rejection struct {
 	Field   string
 	Message string
+	// Stale says that the request's saved plan no longer holds.
+	Stale bool
 }
 
 func (r *Rejection) Error() string { return r.Message }

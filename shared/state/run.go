@@ -188,7 +188,7 @@ func (e RunDied) apply(t *transition) error {
 		next.HoldSeconds = seconds(StepTimeout)
 	}
 	t.endRun()
-	t.note("step", "the run died and is started again")
+	t.log(Entry{What: WhatStep, Origin: Muster, Message: "the run died and is started again"})
 	t.enqueue(Cause{Reason: Restarted})
 	t.Budget = next
 	return nil

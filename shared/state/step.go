@@ -51,6 +51,8 @@ type Fault struct {
 	Wait time.Duration
 	// InDoubt says that the call may have taken effect.
 	InDoubt bool
+	// Denied says that the resource's owner may not do what it asks.
+	Denied bool
 	// Misplaced says that the connection no longer leads to where the object lives.
 	Misplaced bool
 }
@@ -72,7 +74,12 @@ func (t *transition) attempt(look Look) {
 	t.Remote.Touched = true
 	t.Attempt = &Attempt{Step: step, Key: look.StepKey, LagSeconds: seconds(look.Lag), Secrets: look.Secrets, State: attemptNamed}
 	t.next, t.Activity = RunStep{step.Name}, because(Progressing, cmp.Or(look.Message, step.Name))
-	t.note("step", step.Name+": "+t.Message())
+	entry := Entry{What: WhatStep, Message: step.Name + ": " + t.Message()}
+	if look.Found() {
+		// The request's own entry has all the fields of a new object.
+		entry.Changes = look.Diff
+	}
+	t.log(entry)
 }
 
 func (t *transition) beforeRepeating(look Look) {
@@ -171,6 +178,6 @@ func (e StepEnded) apply(t *transition) error {
 	if fault.Terminal {
 		a.State = attemptRefused
 	}
-	t.note("step", a.Step.Name+" failed: "+a.Error)
+	t.log(Entry{What: WhatStep, Message: a.Step.Name + " failed: " + a.Error})
 	return nil
 }

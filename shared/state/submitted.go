@@ -23,6 +23,13 @@ type Submitted struct {
 	// Via is the connection of an apply's document, and Mark is for its object if it is new.
 	Via  connection.Key
 	Mark provider.Mark
+	// Changes is how an apply's document differs from the stored one, without hidden values.
+	Changes []events.Difference
+}
+
+// HasTaken reports whether the record, which may be nil, has had a request already.
+func (r *Record) HasTaken(req Request) bool {
+	return r != nil && slices.Contains(r.Recent, req.Digest())
 }
 
 func (e Submitted) apply(t *transition) (err error) {
@@ -30,6 +37,15 @@ func (e Submitted) apply(t *transition) (err error) {
 	if slices.Contains(t.Recent, digest) {
 		t.repeated = true
 		return nil
+	}
+	if team := e.Owner.Team(); t.Live() && team != "" && team != t.Owner.Team() {
+		return taken(t.Address())
+	}
+	if err := t.CheckPlanned(e.Request); err != nil {
+		return err
+	}
+	if e.Inherits != "" && e.Inherits == t.Owner {
+		t.Owner = e.Owner
 	}
 	switch e.Verb {
 	case VerbApply:
@@ -43,48 +59,10 @@ func (e Submitted) apply(t *transition) (err error) {
 	return err
 }
 
-// olderThan orders by time. At equal times a delete wins, then the later arrival.
-func (req Request) olderThan(r *Record) bool {
-	stored := r.RequestedAt
-	if req.WholeSeconds {
-		stored = stored.Truncate(time.Second)
-	}
-	return req.At.Before(stored) || req.At.Equal(stored) && r.Deleting && req.Verb == VerbApply
-}
-
-func (t *transition) superseded() *Rejection {
-	return &Rejection{Field: "requestedAt", Message: fmt.Sprintf("superseded by a newer request for %s, made at %s", t.Address(), t.RequestedAt.UTC().Format(time.RFC3339Nano))}
-}
-
-// CheckFixed refuses a document that would lose track of the remote object. The record may be nil.
-func (r *Record) CheckFixed(doc resource.Document) error {
-	const remedy = "; delete or release it first"
-	switch {
-	case !r.Live() || !r.Remote.MayExist():
-		return nil
-	case doc.Connection != r.Document.Connection:
-		return &Rejection{Field: "connection", Message: fmt.Sprintf("connection: %s exists in %q and cannot move to %q"+remedy, r.Address(), r.Document.Connection, doc.Connection)}
-	case doc.ReadOnly:
-		return &Rejection{Field: "readOnly", Message: fmt.Sprintf("readOnly: %s is managed by Muster"+remedy, r.Address())}
-	case doc.Import != "" && r.Remote.ID != "" && doc.Import != r.Remote.ID && doc.Import != r.Remote.Import:
-		return &Rejection{Field: "import", Message: fmt.Sprintf("import: %s already stands for %s"+remedy, r.Address(), r.Remote.ID)}
-	}
-	return nil
-}
-
-// checkOnDelete keeps a delete that says retain from destroying.
-func (r *Record) checkOnDelete(expected resource.OnDelete) error {
-	if !r.Live() || expected == "" || expected == r.Document.OnDelete {
-		return nil
-	}
-	return &Rejection{Field: "onDelete", Message: fmt.Sprintf("onDelete: is %s in the request but %s as stored; apply the document first, then delete",
-		expected, cmp.Or(r.Document.OnDelete, "unset"))}
-}
-
 // NeedsNoRun reports whether an apply asks for what is Ready already. The record may be nil.
 func (r *Record) NeedsNoRun(req Request) bool {
 	// An output that the same apply is changing may yet need what the request allows.
-	mayNeedAllowance := len(req.AllowOnce) > 0 && len(req.Document.References()) > 0
+	mayNeedAllowance := len(req.AllowOnce)+len(req.Approved) > 0 && len(req.Document.References()) > 0
 	return r.IsReadyAs(req.Document) && !mayNeedAllowance
 }
 
@@ -105,6 +83,7 @@ func (t *transition) acceptApply(e Submitted) error {
 	t.advanceTo(e.At)
 	if t.NeedsNoRun(e.Request) {
 		t.Owner = e.Owner
+		t.logRequest(e.Request, nil)
 		t.ask(e.Asker)
 		t.answer(Message{Type: events.ResourceReady, Outcome: new(t.Outcome())})
 		return nil
@@ -112,12 +91,9 @@ func (t *transition) acceptApply(e Submitted) error {
 	if !same {
 		t.declare(e)
 	}
-	if !same || !t.Busy() {
-		t.note("request", e.describe())
-	}
 	t.Owner = e.Owner
-	t.ask(e.Asker)
-	t.allow(e.Request)
+	t.logRequest(e.Request, e.Changes)
+	t.join(e.Request)
 	t.enqueue(Cause{Reason: Requested})
 	return nil
 }
@@ -137,7 +113,7 @@ func (e Reaffirmed) apply(t *transition) error {
 // declare makes a request's document the record's next generation.
 func (t *transition) declare(e Submitted) {
 	if !t.Live() {
-		fresh := Record{Remote: Remote{Mark: e.Mark}, Mailbox: Mailbox{Outbox: t.Outbox, Posted: t.Posted}, Stored: t.Stored}
+		fresh := Record{Remote: Remote{Mark: e.Mark}, Mailbox: Mailbox{Outbox: t.Outbox, Posted: t.Posted}, Unlogged: t.Unlogged, Stored: t.Stored}
 		fresh.Document, fresh.Generation, fresh.Recent = t.Document, t.Generation, t.Recent
 		if e.Resume != nil && t.Remote.MayExist() && t.Via == e.Via && e.Resume(&t.Record) {
 			fresh.Remote = t.Remote
@@ -159,25 +135,37 @@ func (t *transition) supersede(by Request) {
 	// A sender that uses one id for both requests wants only the last outcome.
 	if t.Askers = slices.DeleteFunc(t.Askers, func(a Asker) bool { return a.RequestID != "" && a == by.Asker }); len(t.Askers) > 0 {
 		why := t.superseded()
-		t.answer(Message{Type: events.RequestRejected, Outcome: &events.Outcome{
-			Kind: t.Document.Kind, Name: t.Document.Name, Generation: t.Generation, Field: why.Field, Message: why.Message,
-		}})
+		outcome := t.Owner.Outcome(t.Document)
+		outcome.Generation, outcome.Field, outcome.Message = t.Generation, why.Field, why.Message
+		t.answer(Message{Type: events.RequestRejected, Outcome: &outcome})
 	}
 	t.Generation++
-	t.AllowOnce, t.Rollback = nil, false
+	t.Allowances, t.Imposed, t.Rollback = provider.Allowances{}, nil, false
+	t.AskedBy = union(t.AskedBy, by.AskedBy)
 }
 
-// allow adds to what the requests that await one outcome allow.
-func (t *transition) allow(req Request) {
-	t.AllowOnce = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.AllowOnce, req.AllowOnce))))
+// join has a request await the outcome of the generation under way, and adds what it allows.
+func (t *transition) join(req Request) {
+	t.ask(req.Asker)
+	t.Origin = Origin{Caller: req.Origin.Caller, Verified: req.Origin.Verified}
+	if t.Settled() {
+		// What is asked for is a repair.
+		t.AskedBy = union(t.AskedBy, req.AskedBy)
+	}
+	t.AllowOnce, t.Approved = union(t.AllowOnce, req.AllowOnce), union(t.Approved, req.Approved)
 	if req.Rollback {
 		t.Rollback, t.UndoneAt = true, req.UndoneAt
 	}
 }
 
+func union(a, b []string) []string {
+	const most = 1000
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	return all[:min(len(all), most)]
+}
+
 func (t *transition) acceptRemoval(req Request) error {
-	// A release destroys nothing, and leaving Muster must work whoever the owner is.
-	if req.Verb == VerbDelete {
+	if req.Verb == VerbDelete || !req.Force {
 		if err := cmp.Or(t.CheckOwner(req.Verb, req.Owner), t.checkOnDelete(req.OnDelete)); err != nil {
 			return err
 		}
@@ -191,15 +179,18 @@ func (t *transition) acceptRemoval(req Request) error {
 	}
 	if t.Live() && !t.Deleting {
 		t.supersede(req)
-		t.note("request", req.describe())
-		t.Repairs = nil
+		t.Repairs, t.Imposed = nil, req.Imposed
 	}
 	t.Deleting = true
 	t.advanceTo(req.At)
-	t.ask(req.Asker)
+	t.logRequest(req, nil)
+	if t.Live() {
+		t.join(req)
+	}
 	switch {
 	case !t.Live():
 		// The tombstone keeps an older apply that is still on its way from landing.
+		t.ask(req.Asker)
 		outcome := t.Outcome()
 		outcome.Message = "there is no such resource"
 		t.answer(Message{Type: events.ResourceDeleted, Outcome: &outcome})
@@ -209,7 +200,6 @@ func (t *transition) acceptRemoval(req Request) error {
 	case req.Verb == VerbRelease:
 		t.bury("released", t.Remote.MayExist())
 	default:
-		t.allow(req)
 		t.enqueue(Cause{Reason: Requested})
 	}
 	return nil
@@ -220,7 +210,13 @@ func (t *transition) acceptOrder(req Request) error {
 	if !t.Live() {
 		return &Rejection{Message: fmt.Sprintf("there is no resource %s", t.Address())}
 	}
-	t.note("request", req.describe())
+	switch req.Verb {
+	case VerbTransfer:
+		return t.acceptTransfer(req)
+	case VerbApprove:
+		return t.acceptApproval(req)
+	}
+	t.logRequest(req, nil)
 	switch req.Verb {
 	case VerbRetry:
 		if t.Successor != "" && !t.Deleting {
@@ -228,8 +224,7 @@ func (t *transition) acceptOrder(req Request) error {
 		}
 		// Otherwise a run on its last try could fail the retry without having made one.
 		t.Repairs, t.Failures, t.FailedLooks = nil, 0, 0
-		t.ask(req.Asker)
-		t.allow(req)
+		t.join(req)
 	case VerbPause, VerbResume:
 		if req.At.Before(t.PausedAt) {
 			return &Rejection{Field: "requestedAt", Message: "superseded by a newer pause or resume"}

@@ -45,7 +45,7 @@ func (e Swept) apply(t *transition) error {
 		// The first cause stands, as the text of errors varies from sweep to sweep.
 		if phase != Unknown {
 			t.Result = Result{Phase: Unknown, Cause: because(CheckFailed, e.Fault.Text)}
-			t.note("drift", t.Message())
+			t.log(Entry{What: WhatDrift, Origin: Muster, Message: t.Message(), Notice: Unreachable})
 		}
 	case !t.Settled() || t.Remote.Place != "" && t.Remote.Place != e.Place && t.HoldsObject():
 		// The connection leads to the object again, or its server has a new address.
@@ -62,7 +62,7 @@ func (e Swept) apply(t *transition) error {
 // changed. Under the same reason, only the wording is brought up to date.
 func (t *transition) recheckWait(look Look) {
 	current := Result{Phase: Waiting, Cause: WaitFor(look.Decision)}
-	if held := t.Holds(look.Decision); len(held) > 0 {
+	if held := t.Holds(look); len(held) > 0 {
 		current = HeldFor(held)
 	} else if look.Action != provider.ActionPark || !bytes.Equal(t.OutputsAfter(look), t.Outputs) {
 		t.enqueue(Cause{Reason: Rechecking})

@@ -6,12 +6,17 @@ import (
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/team"
 )
 
 // ConfigPartition is what only an administrator may write.
 const ConfigPartition = "config"
 
-const connections = "connection/"
+const (
+	connections = "connection/"
+	teams       = "team/"
+)
 
 var pausedKey = key{ConfigPartition, "paused"}
 
@@ -53,23 +58,53 @@ func (t *Table) Connections(ctx context.Context) ([]connection.Connection, error
 	return append(all, connection.OwnAccount()), nil
 }
 
-// PutConnection checks and stores a connection's settings. Its credentials go
-// to the secret named by Connection.SecretName.
-func (t *Table) PutConnection(ctx context.Context, c connection.Connection) error {
+// PutConnection checks and stores a connection's settings, with their entries in the audit log.
+// Its credentials go to the secret named by Connection.SecretName.
+func (t *Table) PutConnection(ctx context.Context, c connection.Connection, entries ...state.Entry) error {
 	if err := c.Validate(); err != nil {
 		return err
 	}
-	return t.PutCandidate(ctx, c)
+	return t.transactLogged(ctx, entries, t.putIf(connectionItem(c), "", nil))
+}
+
+func connectionItem(c connection.Connection) item {
+	return item{key: connectionKey(c.Key()), Body: string(encode.JSON(c))}
 }
 
 // PutCandidate stores a checked connection that has been given its Key's Candidate.
 func (t *Table) PutCandidate(ctx context.Context, c connection.Connection) error {
-	return t.put(ctx, item{key: connectionKey(c.Key()), Body: string(encode.JSON(c))})
+	return t.put(ctx, connectionItem(c))
 }
 
 // DeleteConnection removes a connection's settings.
-func (t *Table) DeleteConnection(ctx context.Context, k connection.Key) error {
-	return t.remove(ctx, connectionKey(k))
+func (t *Table) DeleteConnection(ctx context.Context, k connection.Key, entries ...state.Entry) error {
+	return t.transactLogged(ctx, entries, t.deleteIf(connectionKey(k), "", nil))
+}
+
+func teamKey(name string) key { return key{ConfigPartition, teams + name} }
+
+// Team gives nil for one that is not stored.
+func (t *Table) Team(ctx context.Context, name string) (*team.Team, error) {
+	i, found, err := t.get(ctx, teamKey(name))
+	if !found {
+		return nil, err
+	}
+	return bodyOf[*team.Team](i)
+}
+
+// Teams lists the teams in order of name.
+func (t *Table) Teams(ctx context.Context) ([]team.Team, error) {
+	return bodies[team.Team](t.query(ctx, ConfigPartition, teams, 0))
+}
+
+// PutTeam stores a checked team.
+func (t *Table) PutTeam(ctx context.Context, rules team.Team, entry state.Entry) error {
+	return t.transactLogged(ctx, []state.Entry{entry}, t.putIf(item{key: teamKey(rules.Name), Body: string(encode.JSON(rules))}, "", nil))
+}
+
+// DeleteTeam removes a team's rules, and leaves its resources.
+func (t *Table) DeleteTeam(ctx context.Context, name string, entry state.Entry) error {
+	return t.transactLogged(ctx, []state.Entry{entry}, t.deleteIf(teamKey(name), "", nil))
 }
 
 // Paused reports whether the whole deployment is paused.
@@ -80,9 +115,9 @@ func (t *Table) Paused(ctx context.Context) (bool, error) {
 
 // SetPaused pauses or resumes the whole deployment. After a resume the janitor
 // starts the runs that were kept.
-func (t *Table) SetPaused(ctx context.Context, paused bool) error {
+func (t *Table) SetPaused(ctx context.Context, paused bool, entries ...state.Entry) error {
 	if paused {
-		return t.put(ctx, item{key: pausedKey})
+		return t.transactLogged(ctx, entries, t.putIf(item{key: pausedKey}, "", nil))
 	}
-	return t.remove(ctx, pausedKey)
+	return t.transactLogged(ctx, entries, t.deleteIf(pausedKey, "", nil))
 }

@@ -80,3 +80,13 @@ func (c *cursor) all(ctx context.Context) iter.Seq2[item, error] {
 func (t *Table) query(ctx context.Context, pk, prefix string, pageSize int32) iter.Seq2[item, error] {
 	return t.cursor(pk, prefix, "", pageSize).all(ctx)
 }
+
+// earliest gives the first cursor whose next item has the lowest sort key, or nil at the end of all.
+func earliest(cursors []*cursor) (first *cursor) {
+	for _, c := range cursors {
+		if len(c.page) > 0 && (first == nil || c.page[0].SK < first.page[0].SK) {
+			first = c
+		}
+	}
+	return first
+}

@@ -112,7 +112,7 @@ func (p format1Progress) budget() state.Budget {
 
 func upgrade(i item) (state.Record, error) {
 	old, err := bodyOf[format1](i)
-	r := state.Record{Desired: old.Desired, Remote: old.Remote, Observed: old.Observed, Mailbox: old.Mailbox, History: old.History, Result: old.result()}
+	r := state.Record{Desired: old.Desired, Remote: old.Remote, Observed: old.Observed, Mailbox: old.Mailbox, Unlogged: old.History, Result: old.result()}
 	if r.Repairs = old.Repairs; old.Warning != "" {
 		r.Warnings = []provider.Condition{{Reason: string(state.Unrecorded), Message: old.Warning}}
 	}

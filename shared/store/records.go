@@ -54,7 +54,7 @@ func hasLargeSpec(r *state.Record) bool { return len(r.Document.Spec) > largestI
 // itemOf gives a record's own item.
 func itemOf(r *state.Record) item {
 	i, body := item{key: keyOf(r), Format: recordFormat}, *r
-	if hasLargeSpec(r) {
+	if body.Unlogged = nil; hasLargeSpec(r) {
 		i.Digest, body.Document.Spec = encode.Digest(string(r.Document.Spec)), nil
 	}
 	i.Body = string(encode.JSON(body))

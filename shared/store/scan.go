@@ -63,12 +63,7 @@ func (t *Table) scanSystem(ctx context.Context, scan engine.Scan, system string,
 	cursors = append(cursors, &cursor{page: old, ended: true})
 	for last := ""; ; {
 		// Of two items with one address, that of the later format comes first and counts.
-		var first *cursor
-		for _, c := range cursors {
-			if len(c.page) > 0 && (first == nil || c.page[0].SK < first.page[0].SK) {
-				first = c
-			}
-		}
+		first := earliest(cursors)
 		if first == nil {
 			return nil
 		}

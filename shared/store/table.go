@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -25,12 +26,14 @@ type Table struct {
 	api     *dynamodb.Client
 	name    *string
 	systems []string
+	// AuditRetention is how long new entries of the audit log are kept.
+	AuditRetention time.Duration
 }
 
 // New opens the table of a deployment, which is named by its prefix. Systems names, in
 // order, those whose records a list of everything covers.
 func New(cfg aws.Config, name string, systems []string) *Table {
-	return &Table{api: dynamodb.NewFromConfig(cfg), name: &name, systems: systems}
+	return &Table{api: dynamodb.NewFromConfig(cfg), name: &name, systems: systems, AuditRetention: DefaultAuditDays * 24 * time.Hour}
 }
 
 type key struct{ PK, SK string }
@@ -152,13 +155,6 @@ func (t *Table) getAll(ctx context.Context, keys []key) (items, error) {
 func (t *Table) put(ctx context.Context, i item) error {
 	if _, err := withBackoff(ctx, t.api.PutItem, &dynamodb.PutItemInput{TableName: t.name, Item: i.attributes()}); err != nil {
 		return fmt.Errorf("write %s %s: %w", i.PK, i.SK, err)
-	}
-	return nil
-}
-
-func (t *Table) remove(ctx context.Context, k key) error {
-	if _, err := withBackoff(ctx, t.api.DeleteItem, &dynamodb.DeleteItemInput{TableName: t.name, Key: k.attributes()}); err != nil {
-		return fmt.Errorf("delete %s %s: %w", k.PK, k.SK, err)
 	}
 	return nil
 }

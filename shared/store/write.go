@@ -25,7 +25,8 @@ func (t *Table) Write(ctx context.Context, before, after *state.Record) error {
 	return t.WriteAll(ctx, engine.Rewrite{Before: before, After: after})
 }
 
-// WriteAll replaces records in one transaction, and raises their versions. Claims may pass between them.
+// WriteAll replaces records in one transaction, raises their versions and moves their entries to the
+// audit log. Claims may pass between them.
 func (t *Table) WriteAll(ctx context.Context, rewrites ...engine.Rewrite) error {
 	var writes, receipts []types.TransactWriteItem
 	for _, w := range rewrites {
@@ -38,11 +39,12 @@ func (t *Table) WriteAll(ctx context.Context, rewrites ...engine.Rewrite) error 
 			}
 		}
 	}
-	if err := t.transact(ctx, slices.Concat(writes, t.listChanges(rewrites), receipts)); err != nil {
+	entries := t.entryWrites(unlogged(rewrites), storedOf(rewrites[0].Before).Version+1)
+	if err := t.transact(ctx, slices.Concat(writes, t.listChanges(rewrites), receipts, entries)); err != nil {
 		return fmt.Errorf("write the record of %s: %w", rewrites[0].After.Address(), sortWriteError(err, len(writes)))
 	}
 	for _, w := range rewrites {
-		w.After.Stored = state.Stored{Version: storedOf(w.Before).Version + 1, Format: recordFormat}
+		w.After.Stored, w.After.Unlogged = state.Stored{Version: storedOf(w.Before).Version + 1, Format: recordFormat}, nil
 	}
 	return nil
 }
@@ -111,7 +113,7 @@ func orNil(text string) *string {
 
 // transact makes a lone put a plain call, which costs half as much.
 func (t *Table) transact(ctx context.Context, writes []types.TransactWriteItem) (err error) {
-	if put := writes[0].Put; len(writes) == 1 {
+	if put := writes[0].Put; len(writes) == 1 && put != nil {
 		_, err = withBackoff(ctx, t.api.PutItem, &dynamodb.PutItemInput{
 			TableName: t.name, Item: put.Item, ConditionExpression: put.ConditionExpression, ExpressionAttributeValues: put.ExpressionAttributeValues,
 		})

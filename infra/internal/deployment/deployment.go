@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 
 	"github.com/muster/muster/infra"
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/store"
 )
 
 const contextKey = "muster"
@@ -34,6 +36,7 @@ type settings struct {
 	MemberOrganization    string            `json:"memberOrganization"`
 	ConnectionRoleARNs    []string          `json:"connectionRoleArns"`
 	LogRetentionDays      json.Number       `json:"logRetentionDays"`
+	AuditRetentionDays    json.Number       `json:"auditRetentionDays"`
 	EncryptionKeyARN      string            `json:"encryptionKeyArn"`
 	RetainedSigningKeyARN string            `json:"retainedSigningKeyArn"`
 	Network               *network          `json:"network"`
@@ -66,6 +69,8 @@ func NewStack(scope constructs.Construct, code infra.CodeProvider) (awscdk.Stack
 		"AlarmTopicArn":          plane.Alarms.TopicArn(),
 		"AdministratorPolicyArn": plane.Administrator.ManagedPolicyArn(),
 		"ApplierPolicyArn":       plane.Applier.ManagedPolicyArn(),
+		"NoticeTopicArn":         plane.Notices.TopicArn(),
+		"TeamPolicyArn":          plane.Team.ManagedPolicyArn(),
 		"ReaderPolicyArn":        plane.Reader.ManagedPolicyArn(),
 	}
 	if s.Network != nil {
@@ -96,6 +101,10 @@ func read(context any) (s settings, props infra.ControlPlaneProps, err error) {
 	if err != nil || days < 1 {
 		return s, props, errors.New("logRetentionDays: use a whole number, such as 30 or 365")
 	}
+	auditDays, err := cmp.Or(s.AuditRetentionDays, json.Number(strconv.Itoa(store.DefaultAuditDays))).Int64()
+	if err != nil || auditDays < 1 {
+		return s, props, errors.New("auditRetentionDays: use a whole number, such as 400")
+	}
 	if key, _ := arn.Parse(s.EncryptionKeyARN); s.EncryptionKeyARN != "" && !strings.HasPrefix(key.Resource, "key/") {
 		return s, props, fmt.Errorf("encryptionKeyArn %q: use the key's own ARN, from: aws kms describe-key --key-id KEY", s.EncryptionKeyARN)
 	}
@@ -113,6 +122,7 @@ func read(context any) (s settings, props infra.ControlPlaneProps, err error) {
 		MemberOrganization:    s.MemberOrganization,
 		ConnectionRoleARNs:    s.ConnectionRoleARNs,
 		LogRetentionDays:      int(days),
+		AuditRetentionDays:    int(auditDays),
 		RetainedSigningKeyARN: s.RetainedSigningKeyARN,
 	}
 	return s, props, props.Validate()

@@ -16,14 +16,31 @@ import (
 	"github.com/muster/muster/shared/identity"
 )
 
-// call makes one call of the API. Each is safe to repeat, and is repeated after a transient failure.
-func call[In, Out any](ctx context.Context, d *deployment, op apiv1.Operation[In, Out], in In) (out Out, err error) {
+// call makes one call of the API. A caller whom IAM refuses an operation's own function may hold the team policy.
+func call[In, Out any](ctx context.Context, d *deployment, op apiv1.Operation[In, Out], in In) (Out, error) {
 	level := op.Level
 	if level == apiv1.Reader {
 		level = d.level
 	}
+	if level != apiv1.Administrator && d.isTeam.Load() {
+		level = apiv1.Team
+	}
+	out, err := callAt(ctx, d, level, op, in)
+	if isAccessDenied(err) && apiv1.Team.Serves(level) && level != apiv1.Team {
+		if out, err := callAt(ctx, d, apiv1.Team, op, in); !isAccessDenied(err) {
+			d.isTeam.Store(true)
+			return out, err
+		}
+	}
+	return out, err
+}
+
+func isAccessDenied(err error) bool { return failure.AWSCode(err) == "AccessDeniedException" }
+
+// callAt calls one level's function. Each call is safe to repeat, and is repeated after a transient failure.
+func callAt[In, Out any](ctx context.Context, d *deployment, level apiv1.Level, op apiv1.Operation[In, Out], in In) (out Out, err error) {
 	function := d.prefix + "-" + level.Function()
-	request := apiv1.Request{Operation: op.Name, Body: apiv1.BodyOf(in)}
+	request := apiv1.Request{Operation: op.Name, Note: d.note, Body: apiv1.BodyOf(in)}
 	if request.Identity, err = d.proofFor(ctx, function); err != nil {
 		return out, err
 	}
@@ -31,8 +48,8 @@ func call[In, Out any](ctx context.Context, d *deployment, op apiv1.Operation[In
 	answer, err := backoff.Retry(ctx, func() (answer apiv1.Answer, err error) {
 		invoked, err := d.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: encode.JSON(request)})
 		switch {
-		case failure.AWSCode(err) == "AccessDeniedException":
-			return answer, backoff.Permanent(fmt.Errorf("this takes the %s policy: %w", level, err))
+		case isAccessDenied(err):
+			return answer, backoff.Permanent(fmt.Errorf("this takes the %s policy, which whoever manages IAM can give your role: %w", level, err))
 		case err != nil:
 			return answer, backoff.Permanent(fmt.Errorf("call the function %s: %w", function, err)) // the SDK has tried again
 		case invoked.FunctionError != nil:

@@ -15,6 +15,8 @@ type declaration struct {
 	set   string
 	prune bool
 	allow allowance
+	// reviewed is nil without a saved plan.
+	reviewed apiv1.Reviews
 }
 
 func (o *declaration) flags(cmd *cobra.Command) {
@@ -32,16 +34,29 @@ type prepared struct {
 	byAddress map[resource.Address]*resource.Document
 }
 
-func (a *app) prepare(ctx context.Context, o declaration, level apiv1.Level) (*prepared, error) {
+// early gives the documents of Early, and the ids that they import.
+func (s *prepared) early() (docs []resource.Document, ids []string) {
+	for _, address := range s.Early {
+		docs, ids = append(docs, *s.byAddress[address]), append(ids, s.byAddress[address].Import)
+	}
+	return docs, ids
+}
+
+// prepare is given how an apply waits, and nil for a plan.
+func (a *app) prepare(ctx context.Context, o declaration, applying *waiting) (*prepared, error) {
 	docs, err := a.readDocuments(o.paths)
 	if err != nil {
 		return nil, err
 	}
 	s := &prepared{byAddress: map[resource.Address]*resource.Document{}}
-	request := apiv1.PrepareRequest{Set: o.set, Allow: o.allow, Prune: o.prune}
+	request := apiv1.PrepareRequest{Set: o.set, Allow: o.allow, Prune: o.prune, Reviewed: o.reviewed}
+	level := apiv1.Reader
+	if applying != nil {
+		level, request.Applying, request.NoWait = apiv1.Applier, true, applying.noWait
+	}
 	for i, doc := range docs {
 		s.byAddress[doc.Address()] = &docs[i]
-		request.Outlines = append(request.Outlines, apiv1.Outline{Address: doc.Address(), Dependencies: doc.Dependencies(), MovedFrom: doc.MovedFrom})
+		request.Outlines = append(request.Outlines, apiv1.Outline{Address: doc.Address(), Dependencies: doc.Dependencies(), MovedFrom: doc.MovedFrom, Imports: doc.Import != ""})
 	}
 	if s.deployment, err = a.open(ctx, level); err != nil {
 		return nil, err

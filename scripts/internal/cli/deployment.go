@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -28,6 +29,9 @@ type deployment struct {
 	sqs    *sqs.Client
 	// level is the command's own. Its function serves the command's reads too, which saves starting another.
 	level apiv1.Level
+	// isTeam is set once IAM has let the caller in only as a team.
+	isTeam atomic.Bool
+	note   string
 
 	mu     sync.Mutex
 	proofs map[string]proof
@@ -45,7 +49,7 @@ func (a *app) open(ctx context.Context, level apiv1.Level) (*deployment, error) 
 	if cfg.Region == "" {
 		return nil, errors.New("no AWS region is set; set AWS_REGION or AWS_PROFILE, or run this without an account inside: muster sandbox")
 	}
-	return &deployment{prefix: a.prefix, aws: *cfg, level: level, proofs: map[string]proof{}, lambda: lambda.NewFromConfig(*cfg), sqs: sqs.NewFromConfig(*cfg)}, nil
+	return &deployment{prefix: a.prefix, aws: *cfg, level: level, note: a.note, proofs: map[string]proof{}, lambda: lambda.NewFromConfig(*cfg), sqs: sqs.NewFromConfig(*cfg)}, nil
 }
 
 // online makes a command's RunE of a function that needs the deployment.

@@ -47,13 +47,14 @@ func (a *app) printDocuments(shown []shownDocument) error {
 		DependsOn  []resource.Address `json:"dependsOn,omitempty"`
 		Allow      []string           `json:"allow,omitempty"`
 		MovedFrom  resource.Address   `json:"movedFrom,omitempty"`
+		ShareWith  []string           `json:"shareWith,omitempty"`
 		Spec       json.RawMessage    `json:"spec"`
 	}
 	for i, d := range docs {
 		if i > 0 {
 			fmt.Fprintln(a.out, "---")
 		}
-		b := brief{d.Kind, d.Name, unless(d.Connection, resource.DefaultConnection), d.Import, d.ReadOnly, d.OnDelete, unless(d.OnDrift, resource.Report), d.DependsOn, d.Allow, d.MovedFrom, d.Spec}
+		b := brief{d.Kind, d.Name, unless(d.Connection, resource.DefaultConnection), d.Import, d.ReadOnly, d.OnDelete, unless(d.OnDrift, resource.Report), d.DependsOn, d.Allow, d.MovedFrom, d.ShareWith, d.Spec}
 		if err := writeYAML(a.out, b); err != nil {
 			return err
 		}

@@ -24,6 +24,8 @@ type driftReport struct {
 	// Missed counts the resources that --timeout left unchecked.
 	Missed int      `json:"missed,omitempty"`
 	Errors []string `json:"errors"`
+	// Unmanaged is there only if it was asked for.
+	Unmanaged []unmanaged `json:"unmanaged,omitzero"`
 }
 
 type repair struct {
@@ -34,12 +36,14 @@ type repair struct {
 func (a *app) driftCommand() *cobra.Command {
 	var request apiv1.SweepRequest
 	var p waiting
+	var takeStock bool
 	cmd := &cobra.Command{
 		Use:   "drift",
 		Short: "Sweep for drift now, and wait for any repairs",
 		Long: `Checks every resource against its system, as the scheduled sweep does. Exits 2 if
 drift remains, and 1 if something could not be checked.`,
 		Example: `  muster drift
+  muster drift --unmanaged       # and what exists that nobody declared
   muster drift --allow-repairs   # after a sweep has stopped to ask`,
 		Args: arguments(0, 0),
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, _ []string) error {
@@ -48,6 +52,9 @@ drift remains, and 1 if something could not be checked.`,
 				return err
 			}
 			report, err := a.awaitRepairs(ctx, d, p, sweep)
+			if err == nil && takeStock {
+				err = d.findUnmanaged(ctx, &report)
+			}
 			if err != nil {
 				return err
 			}
@@ -64,6 +71,7 @@ drift remains, and 1 if something could not be checked.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&request.AllowRepairs, "allow-repairs", false, "repair however large a share of a connection has drifted")
+	cmd.Flags().BoolVar(&takeStock, "unmanaged", false, "also list the clusters, projects, namespaces, users, roles and bindings that nobody declared")
 	p.timeoutFlag(cmd)
 	return cmd
 }
@@ -158,11 +166,14 @@ func setOf[T comparable](items []T) map[T]bool {
 func (a *app) showDrift(report driftReport) {
 	for _, r := range report.Repaired {
 		a.out.line(green, "%s had drifted, and is repaired", r.Address)
-		a.showDifferences(r.Drift)
+		showDifferences(a.out, r.Drift)
 	}
 	for _, r := range slices.Concat(report.Drifted, report.Unknown) {
 		a.out.line(statusColour(r.Status), "%s  %s  %s", r.Address(), r.Status, r.Message)
-		a.showDifferences(r.Drift)
+		showDifferences(a.out, r.Drift)
+	}
+	if report.Unmanaged != nil {
+		a.showUnmanaged(report.Unmanaged)
 	}
 	for _, message := range report.Errors {
 		a.out.line(red, "%s", message)

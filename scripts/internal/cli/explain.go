@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/events/schema"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/shell"
+	"github.com/muster/muster/shared/team"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -51,7 +52,8 @@ func (a *app) explainCommand() *cobra.Command {
 		Example: `  muster explain
   muster explain rancher.Project
   muster explain argocd.Cluster.config.tlsClientConfig
-  muster explain connection`,
+  muster explain connection
+  muster explain team`,
 		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeKind,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -83,6 +85,9 @@ func (a *app) explainKinds() error {
 func (a *app) explain(topic string) (explanation, error) {
 	if strings.EqualFold(topic, "connection") {
 		return explanation{Kind: "connection", Doc: "The file of muster connect -f. Give a credential as {fromFile: PATH}.", Spec: propertiesOf(resource.TypeOf[connectionFile]())}, nil
+	}
+	if strings.EqualFold(topic, "team") {
+		return explanation{Kind: "team", Doc: "The file of muster team set -f. What it does not list is refused.", Spec: propertiesOf(resource.TypeOf[team.Rules]())}, nil
 	}
 	parts := strings.Split(topic, ".")
 	kindEnd := min(2, len(parts))

@@ -43,6 +43,7 @@ unless it is asked for by kind. Values that may hold passwords are printed as
 				// The move is done, and elsewhere the former address may be another's.
 				doc.MovedFrom = ""
 				switch {
+				case r.Foreign:
 				case r.Unreadable:
 					unreadable = append(unreadable, fmt.Errorf("%s is left out, as %s", r.Address(), r.Message))
 				case r.Deleting:

@@ -63,11 +63,23 @@ func (a *app) fileRootFlag(cmd *cobra.Command) {
 	}
 }
 
+// writingCommands are those that take --note.
+var writingCommands = []string{"apply", "approve", "delete", "retry", "release", "transfer", "pause", "resume", "drift", "connect", "disconnect", "set", "remove"}
+
+func (a *app) noteFlag(cmd *cobra.Command) {
+	if slices.Contains(writingCommands, cmd.Name()) {
+		cmd.Flags().StringVar(&a.note, "note", "", "a `TEXT` for the audit log, such as a ticket or a pull request")
+	}
+	for _, below := range cmd.Commands() {
+		a.noteFlag(below)
+	}
+}
+
 // requireFiles adds -f, and takes arguments as more paths so that -f *.yaml works.
 func requireFiles(cmd *cobra.Command, paths *[]string) {
 	fileFlag(cmd, paths)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if *paths = append(*paths, args...); len(*paths) == 0 {
+		if *paths = append(*paths, args...); len(*paths) == 0 && !cmd.Flags().Changed("plan") {
 			return fmt.Errorf("name the documents with -f; usage: %s", cmd.UseLine())
 		}
 		return nil

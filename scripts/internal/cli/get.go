@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -92,6 +91,7 @@ func (a *app) showResource(r apiv1.Detail) {
 		{"  onDelete", string(r.OnDelete)},
 		{"  import", r.Import},
 		{"  allow", strings.Join(r.Allow, ", ")},
+		{"  shareWith", strings.Join(r.ShareWith, ", ")},
 		{"  owner", string(r.Owner)},
 		{"  unchecked", strings.Join(r.Unchecked, ", ")},
 		{"  message", r.Message},
@@ -106,7 +106,7 @@ func (a *app) showResource(r apiv1.Detail) {
 	a.showSection("outputs", r.Outputs)
 	if len(r.Drift) > 0 {
 		a.out.line(bold, "drift (actual -> desired)")
-		a.showDifferences(r.Drift)
+		showDifferences(a.out, r.Drift)
 	}
 }
 
@@ -122,25 +122,4 @@ func statusOf(r apiv1.Detail) string {
 		return string(r.Status) + " (paused)"
 	}
 	return string(r.Status)
-}
-
-func (a *app) historyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "history ADDRESS",
-		Short:             "Show a resource's latest requests, steps, drift and outcomes",
-		Example:           "  muster history cloudhsm.Cluster/payments",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: a.completeAddress,
-		RunE: a.online(apiv1.Reader, func(ctx context.Context, d *deployment, args []string) error {
-			r, err := a.existing(ctx, d, args[0])
-			if err != nil {
-				return err
-			}
-			rows := [][]string{{"TIME", "GENERATION", "WHAT", "MESSAGE"}}
-			for _, e := range r.History {
-				rows = append(rows, []string{e.At.Format(time.RFC3339), strconv.FormatInt(e.Generation, 10), e.What, e.Message})
-			}
-			return a.print(orEmpty(r.History), func() { a.out.table(rows) })
-		}),
-	}
 }

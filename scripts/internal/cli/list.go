@@ -25,8 +25,8 @@ var statuses = []string{
 
 // filter selects resources for list and export.
 type filter struct {
-	kind, connection, set string
-	statuses              []string
+	kind, connection, set, team string
+	statuses                    []string
 }
 
 func (a *app) filterFlags(cmd *cobra.Command, f *filter) {
@@ -34,13 +34,14 @@ func (a *app) filterFlags(cmd *cobra.Command, f *filter) {
 	cmd.Flags().StringSliceVar(&f.statuses, "status", nil, "only this `STATUS`; separate several with commas")
 	cmd.Flags().StringVar(&f.connection, "connection", "", "only the connection with this `NAME`")
 	cmd.Flags().StringVar(&f.set, "set", "", "only the set with this `NAME`")
+	cmd.Flags().StringVar(&f.team, "team", "", "only the team with this `NAME`")
 	completeFlag(cmd, "status", statuses...)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("kind", a.completeKind))
 	cmd.Args, cmd.ValidArgsFunction = arguments(0, 1), a.completeKind
 }
 
 func (a *app) selected(ctx context.Context, d *deployment, op apiv1.Operation[apiv1.ListRequest, apiv1.Page], f filter, args []string) (page apiv1.Page, err error) {
-	request := apiv1.ListRequest{Connection: f.connection, Set: f.set}
+	request := apiv1.ListRequest{Connection: f.connection, Set: f.set, Team: f.team}
 	for _, typed := range f.statuses {
 		i := slices.IndexFunc(statuses, func(status string) bool { return strings.EqualFold(status, strings.TrimSpace(typed)) })
 		if i < 0 {

@@ -91,35 +91,42 @@ func (a *app) retryCommand() *cobra.Command {
 }
 
 func (a *app) releaseCommand() *cobra.Command {
-	var all bool
+	var all, force bool
+	var set string
 	var p waiting
 	cmd := &cobra.Command{
 		Use:   "release ADDRESS... | --all",
 		Short: "Forget resources, and leave their objects as they are",
-		Example: `  muster release argocd.Cluster/prod-eu
-  muster export > fleet.yaml && muster release --all`,
+		Long: `Forgets resources. What a set owns needs that set's name, and what a stack, an
+enrollment or a team owns needs --force.`,
+		Example: `  muster release argocd.Cluster/prod-eu --set fleet
+  muster export > fleet.yaml && muster release --all --force`,
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
 			if all == (len(args) > 0) {
 				return errors.New("give addresses or --all, one of the two")
 			}
 			if !all {
-				return a.order(ctx, d, p, args, asking(state.VerbRelease, "", nil))
+				request := asking(state.VerbRelease, set, nil)
+				request.Force = force
+				return a.order(ctx, d, p, args, request)
 			}
-			return a.releaseAll(ctx, d, p)
+			return a.releaseAll(ctx, d, p, set, force)
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "release every resource")
+	cmd.Flags().BoolVar(&all, "all", false, "release every resource, or with --set every one of that set")
+	cmd.Flags().StringVar(&set, "set", "", "the `NAME` of the set that owns the resources")
+	cmd.Flags().BoolVar(&force, "force", false, "release them whoever owns them")
 	p.timeoutFlag(cmd)
 	return cmd
 }
 
-func (a *app) releaseAll(ctx context.Context, d *deployment, p waiting) error {
+func (a *app) releaseAll(ctx context.Context, d *deployment, p waiting, set string, force bool) error {
 	var results []apiv1.Result
 	for round := (apiv1.Released{}); !round.Last && codeOf(results) == exitOK; results = append(results, round.Results...) {
-		tracking := newTracking("", nil)
+		tracking := newTracking(set, nil)
 		var err error
-		if round, err = call(ctx, d, apiv1.ReleaseAll, tracking); err != nil {
+		if round, err = call(ctx, d, apiv1.ReleaseAll, apiv1.ReleaseAllRequest{Tracking: tracking, Force: force}); err != nil {
 			return err
 		}
 		if err := a.follow(ctx, d, p, tracking.RequestID, state.VerbRelease, round.Results); err != nil {

@@ -17,9 +17,10 @@ import (
 type format string
 
 const (
-	asText format = "text"
-	asJSON format = "json"
-	asYAML format = "yaml"
+	asText     format = "text"
+	asJSON     format = "json"
+	asYAML     format = "yaml"
+	asMarkdown format = "markdown"
 )
 
 func (f *format) String() string { return string(*f) }
@@ -27,8 +28,8 @@ func (f *format) Type() string   { return "FORMAT" }
 
 func (f *format) Set(text string) error {
 	*f = format(strings.ToLower(text))
-	if *f != asText && *f != asJSON && *f != asYAML {
-		return errors.New("use text, json or yaml")
+	if !slices.Contains([]format{asText, asJSON, asYAML, asMarkdown}, *f) {
+		return errors.New("use text, json or yaml, or for a plan markdown")
 	}
 	return nil
 }

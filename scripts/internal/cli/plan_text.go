@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/events"
@@ -53,14 +54,21 @@ func entryOf(p apiv1.Planned, s *prepared) entry {
 
 func (a *app) showPlan(plan []apiv1.Planned, s *prepared) {
 	const fewEnoughToList = 20
-	tally := map[entry]int{}
 	for _, p := range plan {
 		e := entryOf(p, s)
-		if tally[e]++; e == unchanged && len(plan) > fewEnoughToList && len(p.Notes)+len(p.Consequences) == 0 {
+		if e == unchanged && len(plan) > fewEnoughToList && len(p.Notes)+len(p.Consequences) == 0 {
 			continue
 		}
 		a.out.line(e.colour, "%s %s: %s", e.sign, p.Address, e.word)
-		a.showDetails(p, e)
+		showDetails(a.out, p, e)
+	}
+	a.out.line(bold, "Plan: %s.", summary(plan, s))
+}
+
+func summary(plan []apiv1.Planned, s *prepared) string {
+	tally := map[entry]int{}
+	for _, p := range plan {
+		tally[entryOf(p, s)]++
 	}
 	var parts []string
 	for _, e := range []entry{toCreate, toUpdate, toReplace, toDelete, toImport, toMove, toStore, refused, inDoubt, unchanged} {
@@ -68,7 +76,7 @@ func (a *app) showPlan(plan []apiv1.Planned, s *prepared) {
 			parts = append(parts, fmt.Sprintf("%d %s", tally[e], e.word))
 		}
 	}
-	a.out.line(bold, "Plan: %s%s.", strings.Join(parts, ", "), countConsequences(plan))
+	return strings.Join(parts, ", ") + countConsequences(plan)
 }
 
 func countConsequences(plan []apiv1.Planned) string {
@@ -86,53 +94,86 @@ func countConsequences(plan []apiv1.Planned) string {
 	return fmt.Sprintf("; %s, %d held", count(all, "consequence"), held)
 }
 
-func (a *app) showDetails(p apiv1.Planned, e entry) {
-	if p.MovedFrom != "" {
-		a.out.line(cyan, "    moved from %s", p.MovedFrom)
-	}
-	switch {
-	case e == inDoubt:
-		a.out.line(plain, "    %s", p.Error)
-	case e == toStore || e == toImport || e == toMove:
-		a.out.line(plain, "    Muster stores the document, and writes nothing to the remote")
-	case p.Message != "" && (e == refused || e == toReplace || e != unchanged && len(p.Diff) == 0):
-		a.out.line(plain, "    %s", p.Message)
-	}
-	a.showDifferences(p.Diff)
-	a.showDifferences(p.Storage.Policies)
-	for _, path := range p.Unknown {
-		a.out.line(cyan, "    ? %s: (known after apply)", path)
-	}
-	if len(p.Unchecked) > 0 && e != unchanged && e != toCreate {
-		a.out.line(plain, "    unchecked, as the server hides them: %s", strings.Join(p.Unchecked, ", "))
-	}
-	for _, c := range p.Consequences {
-		if c.Held {
-			a.out.line(red, "    ! %s (held): %s", c.Name, c.Message)
-		} else {
-			a.out.line(yellow, "    ! %s: %s", c.Name, c.Message)
-		}
-	}
-	for _, note := range p.Notes {
-		a.out.line(plain, "    note: %s", note)
+func showDetails(out screen, p apiv1.Planned, e entry) {
+	for _, d := range detailsOf(p, e) {
+		out.line(d.colour, "    %s", d)
 	}
 }
 
-// showDifferences shows each field going from what is there to what is declared.
-func (a *app) showDifferences(differences []events.Difference) {
-	absent := func(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
-	for _, d := range differences {
-		desired, actual := brief(d.Desired), brief(d.Actual)
-		switch {
-		case absent(d.Actual):
-			a.out.line(green, "    + %s: %s", d.Path, desired)
-		case absent(d.Desired):
-			a.out.line(red, "    - %s: %s", d.Path, actual)
-		case desired == actual:
-			a.out.line(yellow, "    ~ %s: %s -> %s", d.Path, d.Actual, d.Desired)
-		default:
-			a.out.line(yellow, "    ~ %s: %s -> %s", d.Path, actual, desired)
+// detail is one line under a resource. Lines that differ only in their value are alike.
+type detail struct {
+	sign, label, value string
+	colour             colour
+}
+
+func (d detail) String() string {
+	if d.label == "" {
+		return d.value
+	}
+	return strings.TrimSpace(d.sign+" "+d.label) + ": " + d.value
+}
+
+func detailsOf(p apiv1.Planned, e entry) (details []detail) {
+	say := func(c colour, text string) { details = append(details, detail{value: text, colour: c}) }
+	if p.MovedFrom != "" {
+		say(cyan, "moved from "+string(p.MovedFrom))
+	}
+	switch {
+	case e == inDoubt:
+		say(plain, p.Error)
+	case e == toStore || e == toImport || e == toMove:
+		say(plain, "Muster stores the document, and writes nothing to the remote")
+	case p.Message != "" && (e == refused || e == toReplace || e != unchanged && len(p.Diff) == 0):
+		say(plain, p.Message)
+	}
+	for _, d := range slices.Concat(p.Diff, p.Storage.Policies) {
+		details = append(details, detailOf(d))
+	}
+	for _, path := range p.Unknown {
+		details = append(details, detail{"?", path, "(known after apply)", cyan})
+	}
+	if len(p.Unchecked) > 0 && e != unchanged && e != toCreate {
+		details = append(details, detail{label: "unchecked, as the server hides them", value: strings.Join(p.Unchecked, ", ")})
+	}
+	for _, c := range p.Consequences {
+		if c.Held {
+			details = append(details, detail{"!", c.Name + " (" + holdOf(c) + ")", c.Message, red})
+		} else {
+			details = append(details, detail{"!", c.Name, c.Message, yellow})
 		}
+	}
+	for _, note := range p.Notes {
+		details = append(details, detail{label: "note", value: note})
+	}
+	return details
+}
+
+func holdOf(c events.Consequence) string {
+	if len(c.ApproversOf) > 0 {
+		return "held for an approver of " + strings.Join(c.ApproversOf, " and ")
+	}
+	return "held"
+}
+
+func showDifferences(out screen, differences []events.Difference) {
+	for _, d := range differences {
+		line := detailOf(d)
+		out.line(line.colour, "    %s", line)
+	}
+}
+
+// detailOf shows a field going from what is there to what is declared.
+func detailOf(d events.Difference) detail {
+	absent := func(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
+	switch desired, actual := brief(d.Desired), brief(d.Actual); {
+	case absent(d.Actual):
+		return detail{"+", d.Path, desired, green}
+	case absent(d.Desired):
+		return detail{"-", d.Path, actual, red}
+	case desired == actual:
+		return detail{"~", d.Path, fmt.Sprintf("%s -> %s", d.Actual, d.Desired), yellow}
+	default:
+		return detail{"~", d.Path, actual + " -> " + desired, yellow}
 	}
 }
 

@@ -6,17 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/state"
 )
 
 func statusColour(status state.Status) colour {
 	switch status {
-	case state.Ready, state.Deleted, apiv1.StatusReleased, apiv1.StatusResumed:
+	case state.Ready, state.Deleted, apiv1.StatusReleased, apiv1.StatusResumed, apiv1.StatusTransferred:
 		return green
 	case state.Failed, apiv1.StatusRejected:
 		return red
-	case state.Waiting, state.Drifted, state.Unknown, apiv1.StatusPaused:
+	case state.Waiting, state.Drifted, state.Unknown, apiv1.StatusPaused, apiv1.StatusSkipped:
 		return yellow
 	}
 	return plain
@@ -34,7 +35,7 @@ func codeOf(results []apiv1.Result) exitCode {
 func (a *app) report(results []apiv1.Result) error {
 	printed := slices.Clone(results)
 	for i := range printed {
-		printed[i].Progress = apiv1.Progress{}
+		printed[i].Progress, printed[i].Consequences = apiv1.Progress{}, events.WithoutIDs(printed[i].Consequences)
 	}
 	err := a.print(orEmpty(printed), func() {
 		tally := map[state.Status]int{}

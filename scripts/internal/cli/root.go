@@ -62,7 +62,8 @@ type app struct {
 	prefix   string
 	profile  string
 	format   format
-	// fileRoots and showHidden are the values of --file-root and --show-hidden.
+	// These are the values of --note, --file-root and --show-hidden.
+	note       string
 	fileRoots  []string
 	showHidden bool
 }
@@ -109,6 +110,12 @@ was found; 3 something waits on a person, is paused or passed --timeout.`,
 		Version:       build().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if a.format == asMarkdown && cmd.Name() != "plan" {
+				return errors.New("-o markdown is for muster plan; use text, json or yaml")
+			}
+			return nil
+		},
 	}
 	root.SetIn(a.env.Stdin)
 	root.SetOut(a.out)
@@ -117,23 +124,24 @@ was found; 3 something waits on a person, is paused or passed --timeout.`,
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.prefix, "prefix", cmp.Or(a.env.Prefix, os.Getenv("MUSTER_PREFIX"), "muster"), "the deployment's `NAME`; also MUSTER_PREFIX")
 	flags.StringVar(&a.profile, "profile", "", "the AWS profile's `NAME`; also AWS_PROFILE")
-	flags.VarP(&a.format, "output", "o", "text, json or yaml")
-	completeFlag(root, "output", "text", "json", "yaml")
+	flags.VarP(&a.format, "output", "o", "text, json or yaml; for plan also markdown")
+	completeFlag(root, "output", "text", "json", "yaml", "markdown")
 
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Documents", []*cobra.Command{a.validateCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(), a.explainCommand(), a.schemaCommand()}},
-		{"Resources", append([]*cobra.Command{a.getCommand(), a.listCommand(), a.waitCommand(), a.historyCommand(), a.retryCommand(), a.driftCommand()}, a.pauseCommands()...)},
-		{"Moving in and out", []*cobra.Command{a.importCommand(), a.lookupCommand(), a.exportCommand(), a.releaseCommand()}},
-		{"Administration", []*cobra.Command{a.connectCommand(), a.connectionsCommand(), a.disconnectCommand(), a.secretCommand(), a.deadLettersCommand(), a.doctorCommand(), a.smokeCommand()}},
+		{"Documents", []*cobra.Command{a.validateCommand(), a.planCommand(), a.applyCommand(), a.approveCommand(), a.deleteCommand(), a.explainCommand(), a.schemaCommand()}},
+		{"Resources", append([]*cobra.Command{a.getCommand(), a.listCommand(), a.waitCommand(), a.historyCommand(), a.auditCommand(), a.retryCommand(), a.driftCommand()}, a.pauseCommands()...)},
+		{"Moving in and out", []*cobra.Command{a.importCommand(), a.lookupCommand(), a.exportCommand(), a.releaseCommand(), a.transferCommand()}},
+		{"Administration", []*cobra.Command{a.whoAmICommand(), a.teamCommand(), a.connectCommand(), a.connectionsCommand(), a.disconnectCommand(), a.secretCommand(), a.deadLettersCommand(), a.doctorCommand(), a.smokeCommand()}},
 		{"Without AWS", []*cobra.Command{a.demoCommand(), a.sandboxCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
 			cmd.GroupID, cmd.SuggestFor = group.title, namesElsewhere[cmd.Name()]
 			a.fileRootFlag(cmd)
+			a.noteFlag(cmd)
 			root.AddCommand(cmd)
 		}
 	}

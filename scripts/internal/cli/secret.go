@@ -2,22 +2,17 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/muster/muster/events/apiv1"
-	"github.com/muster/muster/shared/encode"
 	"github.com/muster/muster/shared/resource"
-	"github.com/muster/muster/shared/secrets"
 )
 
 const largestSecret = 64 << 10
@@ -25,7 +20,7 @@ const largestSecret = 64 << 10
 var errTooLarge = errors.New("it is larger than the 64 KB that Secrets Manager holds")
 
 func (a *app) secretCommand() *cobra.Command {
-	var write secretWrite
+	var write apiv1.SecretRequest
 	set := &cobra.Command{
 		Use:   "set NAME < FILE",
 		Short: "Store stdin as a secret that documents can read",
@@ -40,15 +35,15 @@ secret's keys is refused, and writes of different keys may run at once.`,
 			return a.setSecret(ctx, d, args[0], write)
 		}),
 	}
-	set.Flags().StringVar(&write.key, "key", "", "set one `FIELD` of a JSON secret, and keep the others")
-	set.Flags().BoolVar(&write.replace, "replace", false, "discard all that the secret holds, its keys too")
+	set.Flags().StringVar(&write.Key, "key", "", "set one `FIELD` of a JSON secret, and keep the others")
+	set.Flags().BoolVar(&write.Replace, "replace", false, "discard all that the secret holds, its keys too")
 	cmd := &cobra.Command{Use: "secret", Short: "Store the secrets that documents read", Example: set.Example, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(set)
 	return cmd
 }
 
-func (a *app) setSecret(ctx context.Context, d *deployment, name string, write secretWrite) error {
+func (a *app) setSecret(ctx context.Context, d *deployment, name string, write apiv1.SecretRequest) error {
 	inputs := resource.InputPrefix(a.prefix)
 	if !strings.HasPrefix(name, inputs) {
 		if strings.HasPrefix(name, a.prefix+"/") || strings.Contains(name, "/inputs/") {
@@ -63,19 +58,15 @@ func (a *app) setSecret(ctx context.Context, d *deployment, name string, write s
 	if err != nil {
 		return fmt.Errorf("read the secret from stdin: %w", err)
 	}
-	// The value goes straight to Secrets Manager, under the key that the deployment's own functions use.
-	settings, err := call(ctx, d, apiv1.Settings, apiv1.None{})
-	if err != nil {
+	write.Name, write.Value = name, value
+	if _, err := call(ctx, d, apiv1.SetSecret, write); err != nil {
 		return err
 	}
-	if err := secrets.New(d.aws, d.prefix, settings.EncryptionKey).Update(ctx, name, func(stored *string) (string, error) { return write.over(stored, name, value) }); err != nil {
-		return err
-	}
-	return a.print(resource.Secret{FromSecret: name, Key: write.key}, func() {
-		if resource.CheckName(write.key) == nil {
-			name += ", key: " + write.key
-		} else if write.key != "" {
-			name += fmt.Sprintf(", key: %q", write.key)
+	return a.print(resource.Secret{FromSecret: name, Key: write.Key}, func() {
+		if resource.CheckName(write.Key) == nil {
+			name += ", key: " + write.Key
+		} else if write.Key != "" {
+			name += fmt.Sprintf(", key: %q", write.Key)
 		}
 		a.out.line(plain, "Stored. A document reads it with {fromSecret: %s}", name)
 	})
@@ -101,43 +92,6 @@ func withoutFinalNewline(text string) string {
 		return line
 	}
 	return text
-}
-
-// secretWrite is the flags of secret set.
-type secretWrite struct {
-	key     string
-	replace bool
-}
-
-// over gives what a secret holds once value is written to it. Stored is nil for a new one.
-func (w secretWrite) over(stored *string, name, value string) (string, error) {
-	fields := map[string]json.RawMessage{}
-	if stored != nil && !w.replace {
-		fields = fieldsOf(*stored)
-	}
-	if w.key != "" {
-		if fields == nil {
-			return "", fmt.Errorf("%s holds a plain value, which --key would overwrite; use another name, or add --replace", name)
-		}
-		fields[w.key] = encode.JSON(value)
-		return string(encode.JSON(fields)), nil
-	}
-	for key := range fieldsOf(value) {
-		delete(fields, key)
-	}
-	if len(fields) > 0 {
-		return "", fmt.Errorf("%s has keys that this would erase (%s); set one with --key FIELD, or replace the whole secret with --replace",
-			name, clip(strings.Join(slices.Sorted(maps.Keys(fields)), ", "), 200))
-	}
-	return value, nil
-}
-
-// fieldsOf gives nil for a text that is not a JSON object.
-func fieldsOf(text string) (fields map[string]json.RawMessage) {
-	if json.Unmarshal([]byte(text), &fields) != nil {
-		return nil
-	}
-	return fields
 }
 
 // readTextFile never repeats the path, which may be the secret itself.

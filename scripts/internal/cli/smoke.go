@@ -129,7 +129,7 @@ func (s smoke) lifeOfACluster(ctx context.Context) (err error) {
 	if err := expect(r, err, state.Ready, ""); err != nil {
 		return err
 	}
-	plan, err := s.d.plan(ctx, apiv1.PlanRequest{}, []resource.Document{doc})
+	plan, err := (&prepared{deployment: s.d, docs: []resource.Document{doc}}).plan(ctx, declaration{})
 	if err == nil && plan[0].Change != provider.NoChange {
 		err = fmt.Errorf("the plan after apply is not empty: %s", encode.JSON(plan[0]))
 	}

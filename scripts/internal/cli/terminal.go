@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -114,4 +116,30 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// canAsk reports whether a person would see a question, and could answer it.
+func (a *app) canAsk() bool {
+	isTerminal := func(stream any) bool {
+		file, ok := stream.(*os.File)
+		return ok && term.IsTerminal(int(file.Fd()))
+	}
+	return isTerminal(a.env.Stdin) && isTerminal(a.env.Stderr)
+}
+
+// confirm takes anything but yes for no.
+func (a *app) confirm(ctx context.Context, question string) bool {
+	fmt.Fprint(a.log, question+" [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		// A terminal gives a line at a time, so the reader takes nothing of the next answer.
+		line, _ := bufio.NewReader(a.env.Stdin).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-typed:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -64,6 +64,7 @@ func (s *Sandbox) openFrontDoor(ctx context.Context) error {
 	s.serveAWS("states", AWSService{Handler: s.Workflows, Needs: workflowNeeds})
 	s.serveAWS("events", AWSService{Handler: s.bus, Needs: busNeeds})
 	s.serveAWS("sqs", AWSService{Handler: http.HandlerFunc(s.serveQueues), Needs: queueNeeds})
+	s.serveAWS("sns", AWSService{Handler: s.newTopics(), Operation: s.IAM.Operation, Needs: topicNeeds})
 	s.serveAWS("kms", AWSService{Handler: http.HandlerFunc(s.serveKeys), Needs: s.keyNeeds})
 	s.serveAWS("sts", AWSService{Handler: s.IAM, Operation: s.IAM.Operation, Needs: roleNeeds})
 	s.serveAWS("lambda", AWSService{Handler: http.HandlerFunc(s.serveLambda), Operation: lambdaOperation, Needs: invokeNeeds})
@@ -109,8 +110,8 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func refuse(w http.ResponseWriter, scope awsapi.Scope, refusal *awsapi.Error) {
-	if scope.Service == "sts" {
-		refusal.Code = "AccessDenied"
+	if code, isQuery := map[string]string{"sts": "AccessDenied", "sns": "AuthorizationError"}[scope.Service]; isQuery {
+		refusal.Code = code
 		awsapi.WriteQueryError(w, refusal)
 		return
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"github.com/muster/muster/scripts/internal/sandbox/sns"
 	"maps"
 	"net/http"
 	"slices"
@@ -20,6 +21,7 @@ const responsePath = "/cloudformation-response/"
 type journal struct {
 	mu        sync.Mutex
 	events    []sim.Event
+	notices   []sns.Message
 	problems  []error
 	uses      map[Use]bool
 	responses map[string][]string

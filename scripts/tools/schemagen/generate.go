@@ -90,6 +90,7 @@ func envelope(kinds []string) object {
 		"connection": maps.Clone(name),
 		"dependsOn":  {"type": "array", "items": object{"type": "string"}, "maxItems": resource.MaxDependencies},
 		"allow":      {"type": "array", "items": object{"enum": events.Consequences()}},
+		"shareWith":  {"type": "array", "items": object{"type": "string"}},
 		"spec":       {"type": []string{"object", "null"}},
 	}
 	properties := object{"$schema": object{"type": "string"}}

@@ -81,6 +81,7 @@ func Kinds() []resource.Kind { return []resource.Kind{Cluster()} }
 // Cluster describes cloudhsm.Cluster.
 func Cluster() resource.Kind {
 	return resource.Kind{
+		Inventoried:      true,
 		Name:             KindName,
 		Doc:              "An AWS CloudHSM cluster, with its HSMs, its certificate and its activation.",
 		ConnectionSystem: "aws",

@@ -19,6 +19,12 @@ func (p pattern) matches(fields map[string]any) bool {
 	return !slices.ContainsFunc(p, func(test func(map[string]any) bool) bool { return !test(fields) })
 }
 
+// Matcher compiles a pattern for decoded JSON.
+func Matcher(text string) (func(fields map[string]any) bool, error) {
+	p, err := parsePattern(text)
+	return p.matches, err
+}
+
 func parsePattern(text string) (pattern, error) {
 	var fields map[string]any
 	if err := json.Unmarshal([]byte(text), &fields); err != nil {

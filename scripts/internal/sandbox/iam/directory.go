@@ -39,10 +39,12 @@ func (r Role) Account() string { return strings.Split(r.ARN, ":")[4] }
 
 // Directory knows the roles and their keys, and serves STS. Its zero value is ready.
 type Directory struct {
-	mu      sync.RWMutex
-	roles   map[string]Role
-	keys    map[string]string
-	offered map[string][]Statement
+	mu    sync.RWMutex
+	roles map[string]Role
+	keys  map[string]string
+	// sessions gives the session name of each key that AssumeRole issued.
+	sessions sync.Map
+	offered  map[string][]Statement
 }
 
 // AddRole declares or replaces a role. In an account with no declared role,
@@ -116,8 +118,10 @@ func (d *Directory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			Account, Arn string
 			UserID       string `xml:"UserId"`
 		}
+		named, _ := d.sessions.Load(scope.AccessKeyID)
+		session, _ := named.(string)
 		awsapi.WriteXML(w, http.StatusOK, action+"Response", struct{ GetCallerIdentityResult identity }{
-			identity{caller.Account(), sessionARN(caller.ARN, "session"), scope.AccessKeyID},
+			identity{caller.Account(), sessionARN(caller.ARN, cmp.Or(session, "session")), scope.AccessKeyID},
 		})
 	case "AssumeRole":
 		d.assumeRole(w, caller, form)
@@ -152,6 +156,7 @@ func (d *Directory) assumeRole(w http.ResponseWriter, caller Role, form url.Valu
 		ID              string    `xml:"AssumedRoleUser>AssumedRoleId"`
 	}
 	keys := d.Issue(arn)
+	d.sessions.Store(keys.AccessKeyID, session)
 	awsapi.WriteXML(w, http.StatusOK, "AssumeRoleResponse", struct{ AssumeRoleResult result }{result{
 		keys.AccessKeyID, keys.SecretAccessKey, "sandbox", time.Now().UTC().Add(time.Hour).Truncate(time.Second),
 		sessionARN(arn, session), keys.AccessKeyID + ":" + session,

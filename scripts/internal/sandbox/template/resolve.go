@@ -68,7 +68,7 @@ var sorts = map[string]sort{
 	"AWS::StepFunctions::StateMachine": {"StateMachineName", awsapi.ARN("states", "stateMachine:%s"), into(func(s *Stack) *[]Machine { return &s.Machines })},
 	"AWS::Scheduler::Schedule":         {"Name", awsapi.ARN("scheduler", "schedule/default/%s"), into(func(s *Stack) *[]Schedule { return &s.Schedules })},
 	"AWS::Logs::LogGroup":              {"LogGroupName", awsapi.ARN("logs", "log-group:%s:*"), nil},
-	"AWS::SNS::Topic":                  {"TopicName", awsapi.ARN("sns", "%s"), nil},
+	"AWS::SNS::Topic":                  {"TopicName", awsapi.ARN("sns", "%s"), into(func(s *Stack) *[]Topic { return &s.Topics })},
 	"AWS::IAM::ManagedPolicy":          {"ManagedPolicyName", iamARN + "policy/%s", into(func(s *Stack) *[]Policy { return &s.Policies })},
 	"AWS::CloudWatch::Alarm":           {"AlarmName", awsapi.ARN("cloudwatch", "alarm:%s"), nil},
 	"AWS::CloudWatch::Dashboard":       {},

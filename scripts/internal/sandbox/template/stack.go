@@ -15,6 +15,7 @@ import (
 type Stack struct {
 	Tables  []Table
 	Queues  []Queue
+	Topics  []Topic
 	Aliases []Alias
 	// Keys holds each KMS key by its id.
 	Keys      map[string]Key
@@ -173,3 +174,6 @@ func (r Role) Statements() []iam.Statement {
 	}
 	return statements
 }
+
+// Topic is an AWS::SNS::Topic.
+type Topic struct{ TopicName string }

@@ -22,7 +22,7 @@ var holding = []scenario{
 		w.ready(w.labelled("env: prod, team: web"))
 
 		edit := w.document(w.name, w.labelled("env: Prod, team: web"))
-		w.equal("the plan's consequences", w.plan(edit).Consequences, []events.Consequence{
+		w.equal("the plan's consequences", events.WithoutIDs(w.plan(edit).Consequences), []events.Consequence{
 			{Name: "deleteWorkloads", Held: true, Message: "Argo CD would delete these Applications with their resources: " + app},
 		})
 		writes := w.writes().Count()

@@ -79,8 +79,9 @@ func TestAFleetCanLeaveAndComeBack(t *testing.T) {
 
 	exported := sh.run(0, "export").says("import: " + serverOf("b")).stdout
 	sh.run(0, "import", "argocd.Cluster", serverOf("b")).says("name: b", "import: "+serverOf("b"))
-	sh.run(1, "release", "argocd.Cluster/b", "argocd.Cluster/typo").says("there is no resource argocd.Cluster/typo")
-	sh.run(0, "release", "--all").says("2 Released")
+	sh.run(1, "release", "argocd.Cluster/b", "argocd.Cluster/typo", "--set", "fleet").says("there is no resource argocd.Cluster/typo")
+	sh.run(1, "release", "--all").says("belongs to set fleet", "--force")
+	sh.run(0, "release", "--all", "--force").says("2 Released")
 	sh.Settle()
 	sh.wantRegistered("a", true)
 	sh.wantRegistered("b", true)

@@ -266,7 +266,7 @@ func (u *user) differs() string {
 	why := fmt.Sprintf("the remote objects are %q, want %q", got, want)
 	if r != nil {
 		why += fmt.Sprintf("; it is %s (%s), after", r.Status(), r.Message())
-		for _, entry := range r.History {
+		for _, entry := range r.Unlogged {
 			why += fmt.Sprintf("\n\t%d %s", entry.Generation, entry.Message)
 		}
 	}
