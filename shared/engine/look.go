@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -43,7 +44,7 @@ func (n *Runner) look(ctx context.Context, r *state.Record, settings Snapshot) *
 	seen := &Sighting{Record: r}
 	to, err := n.locate(ctx, r.Document, settings)
 	var s resolved
-	if err == nil {
+	if err = cmp.Or(n.checkTeam(ctx, r), err); err == nil {
 		s, err = n.resolve(r, to, provider.ForRun)
 	}
 	if err == nil {

@@ -80,11 +80,15 @@ func (v Surveyor) Survey(ctx context.Context, sightings []*Sighting, hasTime fun
 			break
 		}
 		s, err := resolved{}, unreachable
+		// A sweep writes nothing itself, but it stores what a look-up finds, and retries what has failed.
+		confined := v.purpose != provider.ForSweep || r.Document.ReadOnly || r.Status() == state.Failed
+		if confined {
+			err = cmp.Or(v.checkTeam(ctx, r), err)
+		}
 		if err == nil {
 			s, err = v.resolve(r, to, v.purpose)
 		}
-		// A sweep writes nothing itself, but it stores what a look-up finds, and retries what has failed.
-		if err == nil && (v.purpose != provider.ForSweep || r.Document.ReadOnly || r.Status() == state.Failed) {
+		if err == nil && confined {
 			err = v.confine(ctx, r, to, s)
 		}
 		if err == nil {

@@ -94,24 +94,28 @@ func guardsSecrets(d, from *state.Record) bool {
 	return !d.IsSharedWith(from.Owner) && (from.Owner.Team() != "" || d.Owner != "" && from.Owner != "" && !accepted)
 }
 
-// confine holds a look at a team's resource to the rules that need no call, and gives its kind the means for the rest.
-func (n *Runner) confine(ctx context.Context, r *state.Record, to Route, s resolved) error {
-	rules, err := n.TeamOf(ctx, r.Owner)
+// checkTeam holds a team's document to the rules that are the same for every kind.
+func (e *Engine) checkTeam(ctx context.Context, r *state.Record) error {
+	rules, err := e.TeamOf(ctx, r.Owner)
 	switch {
-	case err != nil || r.Owner.Team() == "":
+	case err != nil, r.Owner.Team() == "", rules == nil && r.Settled(), r.Deleting:
+		// A team may clean up what it may no longer make.
 		return err
-	case rules == nil && (r.Settled() || r.Deleting):
-		return nil
 	case rules == nil:
 		return team.Denyf("team %s has been removed; an applier can hand the resource on with: muster transfer %s", r.Owner.Team(), shell.Quote(r.Address()))
 	}
-	s.Tenant = n.Tenant(rules, to)
-	if r.Deleting {
-		// A team may clean up what it may no longer make.
-		return nil
-	}
-	if err := rules.CheckDocument(to.Kind, r.Document, n.Deployment.Prefix); err != nil || r.Document.ReadOnly {
+	kind, _ := e.Kinds.Kind(r.Document.Kind)
+	return rules.CheckDocument(kind, r.Document, e.Deployment.Prefix)
+}
+
+// confine holds a team's resolved spec to the system's rules that need no call, and gives its kind the means for the rest.
+func (n *Runner) confine(ctx context.Context, r *state.Record, to Route, s resolved) error {
+	rules, err := n.TeamOf(ctx, r.Owner)
+	if rules == nil {
 		return err
+	}
+	if s.Tenant = n.Tenant(rules, to); r.Deleting || r.Document.ReadOnly {
+		return nil
 	}
 	return n.System.CheckForTeam(rules, to.Kind.Name, s.RawSubject)
 }

@@ -88,7 +88,7 @@ func (t *transition) retryIfDue(look Look) {
 	rotated := result.Secrets != "" && look.secretsDigest() != result.Secrets
 	// A sweep sees less than a run, which may refuse again: so once a day.
 	lifted := result.Retry == RetryOnceLifted && look.Action != provider.ActionRefuse && len(t.recentRepairs()) == 0
-	if rotated || lifted || t.mayRepair() && (result.Retry == RetryWithBackoff || look.Action == provider.ActionDone) {
+	if rotated || lifted || t.mayRepair() && (result.Retry == RetryWithBackoff || look.Action == provider.ActionDone && result.Reason != Denied) {
 		t.repair(Retrying)
 	}
 }

@@ -103,6 +103,9 @@ func atEveryCall(t *testing.T, s subject, mishaps []mishap, among func(faults.Ca
 				if total.Add(int64(hits)); hits == 0 {
 					past[i].Store(true)
 				}
+				if missing := unlogged(w); missing != "" {
+					t.Error(missing)
+				}
 				if got := s.remains(w); !slices.Equal(got, want) {
 					t.Errorf("left behind %q, and a life without faults leaves %q", got, want)
 				}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/scripts/internal/cli"
 	"github.com/muster/muster/scripts/internal/sandbox"
@@ -60,6 +61,9 @@ func (w *watch) exercise(s subject, d door) {
 				w.t.Fatal(err)
 			}
 			w.muster("plan", "-f", file)
+			w.muster("plan", "-f", file, "-o", "markdown", "--out", file+".plan")
+			saved, _ := os.ReadFile(file + ".plan") // a plan that fails is not saved
+			w.printed.Write(saved)
 			w.muster("import", s.address.Kind())
 			w.muster("connections", "-o", "json")
 			w.muster("export")
@@ -71,6 +75,9 @@ func (w *watch) exercise(s subject, d door) {
 		}
 		w.muster("get", string(s.address), "-o", "json")
 		w.muster("history", string(s.address))
+		w.muster("audit", "-o", "json")
+		janitor(w.world, time.Minute)
+		w.printed.Write(encode.JSON(w.Notices()))
 	}
 }
 

@@ -2,8 +2,10 @@
 package cli_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +19,10 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.ServeIfFunction()
+	// Scripts find this binary on their PATH as muster.
+	if filepath.Base(os.Args[0]) == "muster" {
+		os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Environment{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}))
+	}
 	os.Exit(m.Run())
 }
 
@@ -24,12 +30,14 @@ func TestMain(m *testing.M) {
 type shell struct {
 	*sandboxtest.World
 	t *testing.T
+	// role, if set, is who runs them. The end of its name picks its policy.
+	role string
 }
 
 func newShell(t *testing.T) shell {
 	t.Helper()
 	t.Parallel()
-	sh := shell{sandboxtest.New(t, sandboxtest.NoSchedules), t}
+	sh := shell{World: sandboxtest.New(t, sandboxtest.NoSchedules), t: t}
 	sh.PutSecret("muster/inputs/token", "cluster-token")
 	return sh
 }
@@ -39,18 +47,39 @@ type output struct {
 	stdout, stderr string
 }
 
-// pipe runs a command with stdin, and demands an exit code.
+func (sh shell) as(role string) shell {
+	sh.role = role
+	return sh
+}
+
+func (sh shell) environment(stdin io.Reader, stdout, stderr io.Writer) cli.Environment {
+	env := cli.Environment{Stdin: stdin, Stdout: stdout, Stderr: stderr}
+	if sh.World != nil {
+		if env.AWS, env.Prefix = new(sh.AWS()), sh.Prefix; sh.role != "" {
+			env.AWS = new(sh.AsRole(sh.role))
+		}
+	}
+	return env
+}
+
+// try runs a command with stdin, and gives its exit code.
+func (sh shell) try(stdin string, args ...string) (output, int) {
+	var stdout, stderr strings.Builder
+	if sh.World != nil {
+		stdin = sh.Local(stdin)
+	}
+	code := cli.Run(sh.t.Context(), args, sh.environment(strings.NewReader(stdin), &stdout, &stderr))
+	return output{sh.t, stdout.String(), stderr.String()}, code
+}
+
+// pipe is try for a command whose exit code is known.
 func (sh shell) pipe(stdin string, want int, args ...string) output {
 	sh.t.Helper()
-	var stdout, stderr strings.Builder
-	env := cli.Environment{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}
-	if sh.World != nil {
-		env.AWS, env.Prefix, env.Stdin = new(sh.AWS()), sh.Prefix, strings.NewReader(sh.Local(stdin))
+	o, got := sh.try(stdin, args...)
+	if got != want {
+		sh.t.Fatalf("%s muster %s exited with %d, want %d\n%s%s", sh.role, strings.Join(args, " "), got, want, o.stderr, o.stdout)
 	}
-	if got := cli.Run(sh.t.Context(), args, env); got != want {
-		sh.t.Fatalf("muster %s exited with %d, want %d\n%s%s", strings.Join(args, " "), got, want, &stderr, &stdout)
-	}
-	return output{sh.t, stdout.String(), stderr.String()}
+	return o
 }
 
 func (sh shell) run(want int, args ...string) output {
