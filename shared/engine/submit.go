@@ -106,7 +106,7 @@ func (e *Engine) newBatch(ctx context.Context, requests []state.Request) (b *bat
 	b = &batch{Engine: e, want: Want{MayBeNew: true, Paused: true}, slots: map[connection.Key][]int{}}
 	for _, req := range requests {
 		b.want.Addresses = append(b.want.Addresses, req.Document.Address())
-		if via := e.viaOf(req.Document); req.Verb == state.VerbApply && !slices.Contains(b.want.Connections, via) {
+		if via := e.ViaOf(req.Document); req.Verb == state.VerbApply && !slices.Contains(b.want.Connections, via) {
 			b.want.Connections = append(b.want.Connections, via)
 		}
 	}
@@ -114,7 +114,8 @@ func (e *Engine) newBatch(ctx context.Context, requests []state.Request) (b *bat
 	return b, err
 }
 
-func (e *Engine) viaOf(doc resource.Document) connection.Key {
+// ViaOf names a document's connection.
+func (e *Engine) ViaOf(doc resource.Document) connection.Key {
 	kind, _ := e.Kinds.Kind(doc.Kind)
 	return connection.KeyOf(kind.ConnectionSystem, doc.Connection)
 }
@@ -126,7 +127,7 @@ func (b *batch) take(ctx context.Context, req state.Request, known *state.Record
 	var commands []state.Command
 	err := b.screen(ctx, &req, known)
 	if err == nil {
-		event := state.Submitted{Request: req, Via: b.viaOf(req.Document), Mark: b.NewMark(address)}
+		event := state.Submitted{Request: req, Via: b.ViaOf(req.Document), Mark: b.NewMark(address)}
 		err = b.withNewest(ctx, address, known, func(before *state.Record) (err error) {
 			r, commands, err = b.store(ctx, before, event, mayLease)
 			return err
@@ -218,7 +219,8 @@ func (e *Engine) screen(ctx context.Context, req *state.Request, known *state.Re
 	if size := len(doc.Spec); size > state.LargestSpec {
 		return &state.Rejection{Field: "spec", Message: fmt.Sprintf("spec: takes %d KB as JSON, and the limit is %d KB", size>>10, state.LargestSpec>>10)}
 	}
-	if known.Live() && known.ReadyGeneration == known.Generation && slices.Equal(known.Document.Dependencies(), doc.Dependencies()) {
+	// The same dependencies make no new cycle, and a walk for each link of a long chain would take minutes.
+	if known.Live() && known.Status() != state.Failed && slices.Equal(known.Document.Dependencies(), doc.Dependencies()) {
 		return nil
 	}
 	cycle, err := e.findCycle(ctx, doc)

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"time"
 
@@ -18,6 +20,17 @@ func newTracking(set string, allow []string) apiv1.Tracking {
 
 // follow asks after results until each has a verdict. RequestID is empty for a command that only watches.
 func (a *app) follow(ctx context.Context, d *deployment, p waiting, requestID string, verb state.Verb, results []apiv1.Result) error {
+	following, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	err := a.poll(following, d, p, requestID, verb, results)
+	if err != nil && following.Err() != nil && ctx.Err() == nil {
+		a.log.line(yellow, "Stopped following. The work goes on: muster list shows it, and muster wait ADDRESS follows it again.")
+		return exitInterrupted
+	}
+	return err
+}
+
+func (a *app) poll(ctx context.Context, d *deployment, p waiting, requestID string, verb state.Verb, results []apiv1.Result) error {
 	started, progress := time.Now(), newProgress(a.log, results)
 	defer progress.eraseIn(a.log)
 	if p.noWait {

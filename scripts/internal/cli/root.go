@@ -32,10 +32,11 @@ type Environment struct {
 type exitCode int
 
 const (
-	exitOK      exitCode = 0
-	exitFailed  exitCode = 1
-	exitDiffers exitCode = 2
-	exitWaiting exitCode = 3
+	exitOK          exitCode = 0
+	exitFailed      exitCode = 1
+	exitDiffers     exitCode = 2
+	exitWaiting     exitCode = 3
+	exitInterrupted exitCode = 130
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
@@ -81,6 +82,8 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	switch failure.AWSCode(err) {
 	case "ResourceNotFoundException", "AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist":
 		a.log.line(plain, "Is Muster deployed as %q in this account and region, and from this release? See --prefix, AWS_PROFILE and AWS_REGION.", a.prefix)
+	case "AccessDenied", "AccessDeniedException":
+		a.log.line(plain, "muster whoami shows which of Muster's policies you hold. Only the administrator's allows every command.")
 	}
 	return int(exitFailed)
 }

@@ -2,15 +2,15 @@ package cli_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/shared/identity"
-
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/scripts/internal/sandbox/faults"
+	"github.com/muster/muster/shared/identity"
 	"github.com/muster/muster/shared/state"
 )
 
@@ -162,5 +162,36 @@ func TestNoWaitSucceedsOnceTheRequestsAreTakenAndStillGivesOutputs(t *testing.T)
 
 	if results[0].Status != state.Pending || !strings.Contains(string(results[0].Outputs), serverOf("a")) {
 		t.Errorf("got %+v", results[0])
+	}
+}
+
+func TestAServerThatHangsDoesNotHoldUpTheChangedDocuments(t *testing.T) {
+	sh := newShell(t)
+	project := func(text string) string { return doc("Project/p", "clusterId: local, description: "+text) }
+	sh.with(cluster("a")+project("one"), 0, "apply")
+	hung := sh.Faults.On("argocd", "*").From("argocd-inspect").Hold()
+	go func() {
+		sh.AwaitRecord("rancher.Project/p", func(r *state.Record) bool { return r.ReadyGeneration == 2 })
+		sh.Faults.On("argocd", "*").Always().Fail(http.StatusUnauthorized, "Unauthorized")
+		hung.Release()
+	}()
+
+	sh.with(cluster("a")+project("two"), 0, "apply", "--timeout", "25s").omits("canceled")
+
+	if len(hung.Hits()) != 1 {
+		t.Error("the unchanged document was not compared")
+	}
+	sh.with(cluster("a"), 0, "apply").says("could not be compared", "connection argocd/default")
+}
+
+func TestApplyingAChainAgainWhileItWaitsReadsNoLinkTwice(t *testing.T) {
+	sh := newShell(t)
+	const links = 20
+	sh.run(0, "pause")
+	sh.with(following(links, ""), 0, "apply", "--no-wait")
+	sh.Faults.Forget()
+	sh.with(following(links, ""), 0, "apply", "--no-wait")
+	if reads := sh.Faults.On("dynamodb", "BatchGetItem").Count(); reads > links {
+		t.Errorf("%d reads for %d documents", reads, links)
 	}
 }

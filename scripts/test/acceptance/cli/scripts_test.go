@@ -126,3 +126,20 @@ func TestTheGitHubWorkflowsCommands(t *testing.T) {
 	}
 	w.run(0, "audit", "rancher.Namespace/api").says("pull/42, merged by a-maintainer")
 }
+
+func TestCtrlCSaysThatTheWorkGoesOn(t *testing.T) {
+	sh := newShell(t)
+	held := sh.Faults.On("argocd", "CreateCluster").Hold()
+	defer held.Release()
+	sh.Apply(cluster("a"))
+	sh.Reach(held)
+
+	o, err := sh.bash(t.TempDir(), `set -m
+muster wait argocd.Cluster/a 2> log &
+until grep -q Working log; do sleep 0.05; done
+kill -INT $!; wait $! || echo "code $?"; cat log`, nil)
+
+	if o.says("code 130", "The work goes on"); err != nil {
+		t.Error(err)
+	}
+}
