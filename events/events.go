@@ -78,6 +78,13 @@ type Removal struct {
 	UnchangedSince time.Time `json:"unchangedSince,omitzero"`
 }
 
+// Release is the detail of ReleaseRequested.
+type Release struct {
+	Target
+	// Force is needed for a team's resource.
+	Force bool `json:"force,omitempty"`
+}
+
 // Outcome is the detail of an event that Muster sends. An event can arrive
 // twice; its copies share an OutcomeID.
 type Outcome struct {

@@ -72,6 +72,13 @@ func (f fields) time(name string) (time.Time, *state.Rejection) {
 	return at, nil
 }
 
+func (f fields) flag(name string, into *bool) *state.Rejection {
+	if raw := f[name]; raw != nil && json.Unmarshal(bytes.ToLower(bytes.Trim(raw, `"`)), into) != nil {
+		return refuse(name, "must be true or false")
+	}
+	return nil
+}
+
 func refuse(field, cause string) *state.Rejection {
 	return &state.Rejection{Field: field, Message: field + ": " + cause}
 }
@@ -79,8 +86,7 @@ func refuse(field, cause string) *state.Rejection {
 // readRequest turns an event into a request. With a rejection it still gives
 // whatever identifies the request.
 func readRequest(reader resource.Reader, body []byte, messageID string, sentAt time.Time) (state.Request, *state.Rejection) {
-	// The bus is for the platform's own roles, which may release whatever any owner has.
-	req := state.Request{Delivery: messageID, At: sentAt, Force: true, Origin: state.Origin{Caller: "the request queue"}}
+	req := state.Request{Delivery: messageID, At: sentAt, FromPlatform: true, Origin: state.Origin{Caller: "the request queue"}}
 	envelope, ok := readFields(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if !ok {
 		return req, errNoEvent
@@ -101,6 +107,9 @@ func readRequest(reader resource.Reader, body []byte, messageID string, sentAt t
 	}
 	if req.Verb == state.VerbDelete {
 		return req, cmp.Or(why, readEnding(&req, detail))
+	}
+	if req.Verb == state.VerbRelease {
+		return req, cmp.Or(why, detail.flag("force", &req.Force))
 	}
 	if req.Verb != state.VerbApply {
 		return req, why
@@ -175,12 +184,9 @@ func readEnding(req *state.Request, detail fields) *state.Rejection {
 	if req.OnDelete != "" && req.OnDelete != resource.Destroy && req.OnDelete != resource.Retain {
 		return refuse("onDelete", "must be destroy or retain")
 	}
-	if raw := detail["retain"]; raw != nil && json.Unmarshal(bytes.ToLower(bytes.Trim(raw, `"`)), &req.Retain) != nil {
-		return refuse("retain", "must be true or false")
-	}
 	since, sinceWhy := detail.time("unchangedSince")
 	req.UnchangedSince = since
-	return cmp.Or(why, sinceWhy)
+	return cmp.Or(detail.flag("retain", &req.Retain), why, sinceWhy)
 }
 
 func readTarget(req *state.Request, reader resource.Reader, detail fields) *state.Rejection {

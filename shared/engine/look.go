@@ -48,7 +48,7 @@ func (n *Runner) look(ctx context.Context, r *state.Record, settings Snapshot) *
 		s, err = n.resolve(r, to, provider.ForRun)
 	}
 	if err == nil {
-		s.Declared, err = n.declaredOn(to, provider.ForRun, nil), n.confine(ctx, r, to, s)
+		s.Declared, err = n.declaredOn(to, provider.ForRun, nil), n.confine(ctx, r, to, s, true)
 	}
 	if err == nil && len(s.unknown) > 0 {
 		s, err = resolved{}, failure.Finalf("%s: the output that it refers to has no value", s.unknown[0])
@@ -73,7 +73,7 @@ func (n *Runner) look(ctx context.Context, r *state.Record, settings Snapshot) *
 func (n *Runner) decide(ctx context.Context, to Route, r *state.Record, s resolved) (provider.Decision, error) {
 	return Guarded(ctx, n, func(ctx context.Context) (provider.Decision, error) {
 		if r.Document.ReadOnly {
-			return lookUp(ctx, to.Driver, s.RawSubject)
+			return n.lookUp(ctx, to, r, s.RawSubject)
 		}
 		return to.Driver.Decide(ctx, s.RawSubject)
 	})
@@ -119,21 +119,6 @@ func (n *Runner) fillIn(seen *Sighting, to Route, s resolved, decision provider.
 
 func learntOf(s resolved) state.Learnt {
 	return state.Learnt{ID: s.ID, Import: s.Import, Memory: s.Memory}
-}
-
-// lookUp decides for a readOnly document.
-func lookUp(ctx context.Context, driver provider.Driver, s *provider.RawSubject) (provider.Decision, error) {
-	found, err := driver.Find(ctx, s.Connection, provider.Query{ID: s.Import, Spec: s.Spec, Name: s.Address.Name(), Tenant: s.Tenant})
-	if err != nil {
-		return provider.Decision{}, err
-	}
-	if err := provider.OnlyOne(s.Address.Kind(), found); err != nil {
-		return provider.Refuse("%s", err), nil
-	}
-	s.ID = found[0].ID
-	done := provider.Done("found " + s.ID)
-	done.Outputs = found[0].Outputs
-	return done, nil
 }
 
 // withoutSecrets overrules a decision about a resource whose input secrets have been

@@ -80,16 +80,16 @@ func (v Surveyor) Survey(ctx context.Context, sightings []*Sighting, hasTime fun
 			break
 		}
 		s, err := resolved{}, unreachable
-		// A sweep writes nothing itself, but it stores what a look-up finds, and retries what has failed.
-		confined := v.purpose != provider.ForSweep || r.Document.ReadOnly || r.Status() == state.Failed
-		if confined {
+		// A narrower rule fails no resource that is Ready. What a team may read is checked in every look.
+		allRules := v.purpose != provider.ForSweep || r.Document.ReadOnly || r.Status() == state.Failed
+		if allRules {
 			err = cmp.Or(v.checkTeam(ctx, r), err)
 		}
 		if err == nil {
 			s, err = v.resolve(r, to, v.purpose)
 		}
-		if err == nil && confined {
-			err = v.confine(ctx, r, to, s)
+		if err == nil {
+			err = v.confine(ctx, r, to, s, allRules)
 		}
 		if err == nil {
 			s.Declared = declared

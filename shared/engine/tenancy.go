@@ -60,7 +60,7 @@ func (e *Engine) Sees(t *team.Team, r *state.Record) bool {
 
 // Unseen refuses a dependency that a team does not see, in the same words whether or not it exists.
 func Unseen(t *team.Team, dependant, dependency resource.Address) error {
-	return team.Denyf("%s depends on %s, which is not among team %s's resources or the clusters that its rule clusters allows; another owner can list the team in shareWith",
+	return team.Denyf("%s depends on %s, which is not among team %s's resources or the clusters that its rule clusters allows; an administrator can change that rule with muster team set, and another owner can list the team in shareWith",
 		dependant, dependency, t.Name)
 }
 
@@ -102,19 +102,19 @@ func (e *Engine) checkTeam(ctx context.Context, r *state.Record) error {
 		// A team may clean up what it may no longer make.
 		return err
 	case rules == nil:
-		return team.Denyf("team %s has been removed; an applier can hand the resource on with: muster transfer %s", r.Owner.Team(), shell.Quote(r.Address()))
+		return team.Denyf("team %s has been removed; an applier can hand the resource on with: muster transfer %s --set NAME", r.Owner.Team(), shell.Quote(r.Address()))
 	}
 	kind, _ := e.Kinds.Kind(r.Document.Kind)
 	return rules.CheckDocument(kind, r.Document, e.Deployment.Prefix)
 }
 
-// confine holds a team's resolved spec to the system's rules that need no call, and gives its kind the means for the rest.
-func (n *Runner) confine(ctx context.Context, r *state.Record, to Route, s resolved) error {
+// confine has a kind keep to a team's own objects. With checkSpec, it also applies the system's rules that need no call.
+func (n *Runner) confine(ctx context.Context, r *state.Record, to Route, s resolved, checkSpec bool) error {
 	rules, err := n.TeamOf(ctx, r.Owner)
 	if rules == nil {
 		return err
 	}
-	if s.Tenant = n.Tenant(rules, to); r.Deleting || r.Document.ReadOnly {
+	if s.Tenant = n.Tenant(rules, to); r.Deleting || r.Document.ReadOnly || !checkSpec {
 		return nil
 	}
 	return n.System.CheckForTeam(rules, to.Kind.Name, s.RawSubject)

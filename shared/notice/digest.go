@@ -1,6 +1,7 @@
 package notice
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,7 +59,9 @@ func (d *digest) add(logged engine.Logged) {
 	}
 	for _, e := range logged.Entries {
 		subject := string(e.Address)
-		if e.Notice == state.Unreachable || subject == "" {
+		if e.Via == "" && subject == "" {
+			subject = e.Owner.String()
+		} else if e.Notice == state.Unreachable || subject == "" {
 			subject = "connection " + string(e.Via)
 		}
 		key := [2]string{e.Notice, subject}
@@ -66,7 +69,7 @@ func (d *digest) add(logged engine.Logged) {
 			d.byKey[key] = &line{subject: subject}
 			d.lines[e.Notice] = append(d.lines[e.Notice], d.byKey[key])
 		}
-		d.last, d.byKey[key].message = e.At, clip(e.Message)
+		d.last, d.byKey[key].message = e.At, e.Message
 		d.byKey[key].resources++
 		if set := e.Owner.Set(); set != "" && len(d.sets) < mostSets && !slices.Contains(d.sets, set) {
 			d.sets = append(d.sets, set)
@@ -84,12 +87,19 @@ func (d *digest) notice(prefix string) Notice {
 		count := fmt.Sprintf("%d %s", len(lines), sort.heading)
 		counts, types, steps = append(counts, count), append(types, sort.notice), append(steps, code(sort.command))
 		text = append(text, "*"+count+"*")
+		slices.SortFunc(lines, func(a, b *line) int { return strings.Compare(a.subject, b.subject) })
+		said := ""
 		for _, l := range lines[:min(len(lines), mostShown)] {
 			subject := code(l.subject)
 			if sort.notice == state.Unreachable {
 				subject += fmt.Sprintf(" (%d unchecked)", l.resources)
 			}
-			text = append(text, "• "+subject+" "+code(l.message))
+			if general := strings.ReplaceAll(l.message, l.subject, ""); general == said {
+				subject += " the same"
+			} else {
+				said, subject = general, subject+" "+code(clip(l.message))
+			}
+			text = append(text, "• "+subject)
 		}
 		if len(lines) > mostShown {
 			text = append(text, fmt.Sprintf("• and %d more", len(lines)-mostShown))
@@ -121,7 +131,8 @@ func (d *digest) notice(prefix string) Notice {
 
 func clip(text string) string {
 	if runes := []rune(text); len(runes) > longestLine {
-		return string(runes[:longestLine/2]) + " … " + string(runes[len(runes)-longestLine/2:])
+		head, tail := string(runes[:longestLine/2]), string(runes[len(runes)-longestLine/2:])
+		return head[:cmp.Or(strings.LastIndex(head, " ")+1, len(head))] + "…" + tail[max(strings.Index(tail, " "), 0):]
 	}
 	return text
 }

@@ -29,6 +29,32 @@ func Matches(patterns []string, caller string) bool {
 	})
 }
 
+// Overlap reports whether some caller could match both lists of patterns.
+func Overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(one string) bool {
+		return slices.ContainsFunc(b, func(other string) bool { return intersect(one, other) })
+	})
+}
+
+func intersect(a, b string) bool {
+	parts := func(pattern string) []string {
+		return strings.FieldsFunc(strings.ToLower(withoutPath(pattern)), func(r rune) bool { return r == ':' || r == '/' })
+	}
+	return slices.EqualFunc(parts(a), parts(b), func(x, y string) bool {
+		if !strings.Contains(x, "*") {
+			x, y = y, x
+		}
+		if !strings.Contains(y, "*") {
+			matched, _ := path.Match(x, y) // Check lets only * through
+			return matched
+		}
+		// Where both have a star, only their beginnings and ends can rule a name out.
+		xs, ys := strings.Split(x, "*"), strings.Split(y, "*")
+		xEnd, yEnd := xs[len(xs)-1], ys[len(ys)-1]
+		return (strings.HasPrefix(xs[0], ys[0]) || strings.HasPrefix(ys[0], xs[0])) && (strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
+	})
+}
+
 // withoutPath is needed because STS leaves the path out of an assumed role's ARN.
 func withoutPath(arn string) string {
 	first, last := strings.IndexByte(arn, '/'), strings.LastIndexByte(arn, '/')

@@ -34,3 +34,15 @@ func TestMatches(t *testing.T) {
 		}
 	}
 }
+
+func TestOverlap(t *testing.T) {
+	const role = "arn:aws:iam::111122223333:role/"
+	for other, want := range map[string]bool{
+		role + "web-*": true, role + "*-team": true, role + "ci/Web-ci": true, "arn:aws:iam::*:role/w*": true,
+		role + "api-*": false, role + "web": false, "arn:aws:iam::111122223333:user/web-*": false, "arn:aws:iam::444455556666:role/*": false,
+	} {
+		if got := principal.Overlap([]string{role + "web-*"}, []string{other}); got != want {
+			t.Errorf("%s overlaps with web-*: %t", other, got)
+		}
+	}
+}

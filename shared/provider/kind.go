@@ -69,6 +69,8 @@ type External struct {
 	// Spec makes a document that, with import, changes nothing.
 	Spec    json.RawMessage `json:"spec"`
 	Outputs json.RawMessage `json:"outputs,omitempty"`
+	// Holder is what the object's mark says, if it has one. See Mark.Holder.
+	Holder string `json:"-"`
 	// ManagedBy is filled in by the caller, for an object that an address holds.
 	ManagedBy resource.Address `json:"managedBy,omitempty"`
 }

@@ -64,7 +64,8 @@ func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider
 		}
 		found = append(found, provider.External{
 			ID: c.at.importID(), Name: cmp.Or(have.Text(e.key()), c.at.ID),
-			Spec: encode.JSON(inputs.Show(have)), Outputs: encode.JSON(e.outputs(c.at, have)),
+			Holder: cmp.Or(c.object.Text("annotations", provider.HolderKey), c.object.Text("metadata", "annotations", provider.HolderKey)),
+			Spec:   encode.JSON(inputs.Show(have)), Outputs: encode.JSON(e.outputs(c.at, have)),
 		})
 	}
 	return found, missed

@@ -79,7 +79,7 @@ func (e engine) confineObject(ctx context.Context, v *view, s *subject, seen *ob
 	case s.Import != "" && s.ID == "" && (seen.object == nil || team.IsDenial(err)):
 		return s.Tenant.Never(fmt.Sprintf("import %q", s.Import), "there is no such object in the projects that it owns")
 	case team.IsDenial(err):
-		return s.Tenant.Never("change "+s.ID, "it is no longer in a project and a cluster that the team may use, and muster release forgets it")
+		return team.Denyf("%s is no longer in a project and a cluster that team %s may use, so it is neither read nor changed; muster release forgets it", s.ID, s.Tenant.Name)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/events"
@@ -37,8 +38,7 @@ func (s *session) Audit(ctx context.Context, req apiv1.AuditRequest) (apiv1.Audi
 			return p.AuditPage, err
 		}
 	}
-	// An entry of a move adds a span.
-	for i := 0; i < len(p.Rest); i++ {
+	for i := 0; i < len(p.Rest); i++ { //nolint:intrange // An entry of a move adds a span.
 		span := p.Rest[i]
 		if span.Done {
 			continue
@@ -97,8 +97,16 @@ func (p *auditPage) add(entries []state.Entry, until time.Time) {
 
 func (p *auditPage) selects(e state.Entry) bool {
 	req := p.request
-	return !e.At.Before(p.since) && ownedAs(e.Owner, req.Set, req.Team) &&
-		(req.Caller == "" || req.Caller == e.Caller || e.Verified && principal.Matches([]string{req.Caller}, e.Caller) && principal.Of(req.Caller) == req.Caller)
+	return !e.At.Before(p.since) && ownedAs(e.Owner, req.Set, req.Team) && (req.Caller == "" || isCaller(req.Caller, e.Origin))
+}
+
+// isCaller takes a caller as entries name it, a role's or a user's pattern, or that of the name alone.
+func isCaller(wanted string, o state.Origin) bool {
+	patterns := []string{wanted}
+	if !strings.HasPrefix(wanted, "arn:") {
+		patterns = []string{"arn:*:iam::*:*/" + wanted}
+	}
+	return wanted == o.Caller || o.Verified && principal.Of(wanted) == wanted && principal.Matches(patterns, o.Caller)
 }
 
 // ownedAs applies --set and --team, of which either may be empty.

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/encode"
@@ -13,7 +15,11 @@ import (
 	"github.com/muster/muster/shared/state"
 )
 
-func digestOf(doc resource.Document) string { return encode.Digest(string(encode.JSON(doc))) }
+// digestOf takes in the random id of the deployment's KMS key, which no saved plan holds. Whoever
+// has only the file then cannot test guesses of a hidden value.
+func (s *session) digestOf(doc resource.Document) string {
+	return encode.Digest(s.Deployment.SigningKey + string(encode.JSON(doc)))
+}
 
 // reviewOf sums up all that a reviewer relies on. It leaves messages out, and whether a consequence
 // is held. Document is a digest, or empty for a delete.
@@ -43,7 +49,11 @@ func staleness(now apiv1.Planned, saved apiv1.Review) string {
 	case now.Review.Generation != saved.Generation:
 		return "the stored resource has changed"
 	case now.Review.Plan != saved.Plan:
-		return "its planned fields, consequences or owner have changed"
+		var paths []string
+		for _, d := range now.Diff {
+			paths = append(paths, d.Path)
+		}
+		return state.Printable("its planned fields, consequences or owner have changed; it now differs in " + cmp.Or(strings.Join(paths, ", "), "nothing"))
 	}
 	return ""
 }
@@ -80,10 +90,10 @@ func (d *declared) checkReviewed(removals []apiv1.Removal) error {
 }
 
 // asReviewed makes an apply depend on its saved plan. The record may be nil.
-func asReviewed(req *state.Request, saved apiv1.Review, r *state.Record) error {
+func (s *session) asReviewed(req *state.Request, saved apiv1.Review, r *state.Record) error {
 	address := req.Document.Address()
 	req.IfGeneration, req.Approved = &saved.Generation, saved.Approved
-	if digestOf(req.Document) != saved.Document {
+	if s.digestOf(req.Document) != saved.Document {
 		return addressed{refusal("the document of %s is not the one that was planned; plan again", address), address}
 	}
 	if err := r.CheckPlanned(*req); err != nil && !r.HasTaken(*req) {

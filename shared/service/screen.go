@@ -22,10 +22,10 @@ func (s *session) screen(ctx context.Context, requests []state.Request) error {
 	request := apiv1.PlanRequest{Owner: requests[0].Owner, Seconds: screenSeconds}
 	var dependencies []resource.Address
 	for _, req := range requests {
-		switch {
-		case req.Verb == state.VerbApply:
+		if req.Verb == state.VerbApply {
 			request.Documents, dependencies = append(request.Documents, req.Document), append(dependencies, req.Document.Dependencies()...)
-		case req.Verb == state.VerbDelete:
+		}
+		if req.Verb == state.VerbDelete {
 			request.Deletes = append(request.Deletes, req.Document.Address())
 		}
 	}

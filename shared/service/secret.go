@@ -38,6 +38,9 @@ func (s *session) SetSecret(ctx context.Context, req apiv1.SecretRequest) (none 
 		if err != nil {
 			return "", err
 		}
+		if stored == nil {
+			change = diff.Of(change.Path, change.Desired, nil)
+		}
 		return text, logOnce()
 	})
 }

@@ -65,7 +65,7 @@ func (v teamView) Connections(ctx context.Context) (own []connection.Connection,
 	all, err := v.engine.Store.Connections(ctx)
 	for _, c := range all {
 		if v.team.UsesConnection(c.Key()) {
-			own = append(own, connection.Connection{System: c.System, Name: c.Name, Settings: connection.Settings{URL: c.URL, Kinds: c.Kinds, Approvers: c.Approvers}})
+			own = append(own, connection.Connection{System: c.System, Name: c.Name, Settings: connection.Settings{URL: c.URL, Kinds: c.Kinds, Admin: c.Admin, Hosts: c.Hosts, Approvers: c.Approvers}})
 		}
 	}
 	return own, err

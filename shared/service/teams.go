@@ -33,7 +33,7 @@ func (s *session) SetTeam(ctx context.Context, next team.Team) (warnings []strin
 			before = other.Rules
 		case strings.EqualFold(other.Name, next.Name):
 			return nil, refusal("there is a team %s already; write its name in that case, or pick another", other.Name)
-		case overlap(other.Principals, next.Principals):
+		case principal.Overlap(other.Principals, next.Principals):
 			warnings = append(warnings, fmt.Sprintf("Its principals overlap with those of team %s, and a caller who matches both is refused.", other.Name))
 		}
 	}
@@ -44,14 +44,6 @@ func (s *session) SetTeam(ctx context.Context, next team.Team) (warnings []strin
 	entry := s.entry(state.WhatTeam, "team "+next.Name+" set", rulesChanges(before, next.Rules)...)
 	entry.Owner = entry.Owner.In(next.Name)
 	return append(warnings, s.idleRules(next, connections)...), s.Config.PutTeam(ctx, next, entry)
-}
-
-// overlap finds the plain cases, in which one pattern covers another.
-func overlap(a, b []string) bool {
-	covers := func(patterns, others []string) bool {
-		return slices.ContainsFunc(others, func(other string) bool { return principal.Matches(patterns, other) })
-	}
-	return covers(a, b) || covers(b, a)
 }
 
 func rulesChanges(before, after team.Rules) []events.Difference {
@@ -76,6 +68,11 @@ func (s *session) idleRules(t team.Team, connections []connection.Connection) (w
 	for _, name := range t.Connections {
 		if !slices.ContainsFunc(connections, func(c connection.Connection) bool { return c.Name == name || string(c.Key()) == name }) {
 			warnings = append(warnings, "There is no connection "+name+" yet.")
+		}
+	}
+	for _, pattern := range t.Principals {
+		if account := strings.Split(pattern, ":")[4]; account != "*" && account != s.Deployment.Account {
+			warnings = append(warnings, pattern+" is of another account, and only callers of Muster's own are served.")
 		}
 	}
 	if t.Clusters == nil {

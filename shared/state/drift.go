@@ -69,7 +69,11 @@ func (t *transition) setDrift(found []events.Difference) {
 		t.announce(events.DriftResolved, t.Outcome())
 		return
 	}
-	t.log(Entry{What: WhatDrift, Origin: Muster, Message: "detected in " + pathsOf(found), Changes: found, Notice: events.DriftDetected})
+	message := "detected in " + pathsOf(found)
+	if t.Document.OnDrift == resource.Repair {
+		message += " (onDrift: repair)"
+	}
+	t.log(Entry{What: WhatDrift, Origin: Muster, Message: message, Changes: found, Notice: events.DriftDetected})
 	t.announce(events.DriftDetected, t.Outcome())
 }
 

@@ -82,7 +82,7 @@ func (o Owner) String() string {
 
 // taken is all that a team is told of what it cannot see.
 func taken(address resource.Address) *Rejection {
-	return &Rejection{Message: fmt.Sprintf("%s is not the team's, and a team may touch only its own resources; pick another name, or have an applier hand it over with: muster transfer", address)}
+	return &Rejection{Message: fmt.Sprintf("%s is not the team's, and a team may touch only its own resources; an applier can hand it over with muster transfer, and a new resource needs another name", address)}
 }
 
 // CheckOwner lets a set gather what its team, or nobody, applied without one; nothing else
@@ -99,7 +99,7 @@ func (r *Record) CheckOwner(verb Verb, owner Owner) error {
 	case r.Unreadable():
 		return &Rejection{Message: r.Message()}
 	case owner.Team() != team:
-		remedy = "an applier can take it over with: muster transfer " + shell.Quote(r.Address())
+		remedy = "an applier can take it over with: muster transfer " + shell.Quote(r.Address()) + " --set NAME"
 	case r.Owner.In("") == "" && (verb == VerbRelease || verb == VerbApply && owner.Set() != ""):
 		return nil
 	case r.Owner.In("") == "":

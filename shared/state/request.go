@@ -64,6 +64,8 @@ type Request struct {
 	IfGeneration *int64
 	// Force has a release go ahead whoever the owner is. It takes no team beyond its own resources.
 	Force bool
+	// FromPlatform marks a sender on the bus, who needs Force only for a team's resource.
+	FromPlatform bool
 	// To is the owner that a transfer gives.
 	To Owner
 	// Inherits is an owner that no longer exists, whose resource the request may take.
@@ -100,6 +102,9 @@ func (req Request) Describe() string {
 	text := string(req.Verb) + " requested"
 	if req.Owner != "" {
 		text += " by " + req.Owner.String()
+	}
+	if req.Force {
+		text += ", by force"
 	}
 	if len(req.AllowOnce) > 0 {
 		text += ", allowing " + strings.Join(req.AllowOnce, ", ")

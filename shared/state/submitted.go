@@ -165,7 +165,7 @@ func union(a, b []string) []string {
 }
 
 func (t *transition) acceptRemoval(req Request) error {
-	if req.Verb == VerbDelete || !req.Force {
+	if forced := req.Force || req.FromPlatform && t.Owner.Team() == ""; req.Verb == VerbDelete || !forced {
 		if err := cmp.Or(t.CheckOwner(req.Verb, req.Owner), t.checkOnDelete(req.OnDelete)); err != nil {
 			return err
 		}

@@ -41,6 +41,8 @@ func (e Swept) apply(t *transition) error {
 		} else {
 			t.recheckWait(e.Look)
 		}
+	case e.Fault != nil && e.Fault.Denied:
+		t.fail(because(Denied, e.Fault.Text), RetryOnceLifted)
 	case e.Fault != nil:
 		// The first cause stands, as the text of errors varies from sweep to sweep.
 		if phase != Unknown {

@@ -60,10 +60,10 @@ func (t *Team) CheckKind(kind resource.Kind, connectionName string, use resource
 	// Without seeing its clusters, a team could not name one.
 	seesClusters := kind.ClusterLabels != nil && use == resource.TeamsLookUp
 	switch {
-	case !slices.Contains(t.Kinds, kind.Name) && !seesClusters:
-		return t.NotListed("kinds", kind.Name, t.Kinds)
 	case kind.Teams < use:
 		return t.Never("use "+kind.Name+" in this way, whatever its rule kinds says", "it reaches beyond the team's own projects")
+	case !slices.Contains(t.Kinds, kind.Name) && !seesClusters:
+		return t.NotListed("kinds", kind.Name, t.Kinds)
 	case !t.UsesConnection(key):
 		return t.NotListed("connections", "the connection "+string(key), t.Connections)
 	}

@@ -57,6 +57,11 @@ func (t *Team) Normalize(reader resource.Reader) error {
 			return fmt.Errorf("clusters: %q has no value, so no cluster could match", label)
 		}
 	}
+	for rule, names := range map[string][]string{"clusters": t.DescribeClusters(), "roleTemplates": t.RoleTemplates, "argocdProjects": t.ArgoCDProjects} {
+		if strings.Contains(strings.Join(names, ""), "*") {
+			return fmt.Errorf("%s: * is a pattern only in principals; list each value", rule)
+		}
+	}
 	return nil
 }
 

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,26 +15,19 @@ import (
 
 func (a *app) approveCommand() *cobra.Command {
 	var yes bool
+	var all apiv1.ListRequest
 	var p waiting
 	cmd := &cobra.Command{
-		Use:   "approve ADDRESS...",
+		Use:   "approve ADDRESS... | --set NAME",
 		Short: "Let a held change go on, for exactly the consequences shown",
 		Long: `Shows what each resource is held for, lets that go on, and follows as apply does.
 A different consequence is held again. On a terminal it asks first. If the
 connection has approvers, it takes one of them, in another role than the one
 that asked for the change.`,
 		Example:           "  muster approve argocd.Cluster/prod-eu --note 'agreed in CHG-4711'",
-		Args:              arguments(1, anyNumber),
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
-			addresses, err := a.parseAddresses(args)
-			if err != nil {
-				return err
-			}
-			held, err := inParallel(ctx, addresses, func(ctx context.Context, address resource.Address) (apiv1.Result, error) {
-				r, err := call(ctx, d, apiv1.Get, apiv1.GetRequest{Address: address})
-				return apiv1.Result{Kind: address.Kind(), Name: address.Name(), Consequences: r.Held}, err
-			})
+			held, err := a.heldAmong(ctx, d, args, all)
 			if err != nil {
 				return err
 			}
@@ -47,8 +42,41 @@ that asked for the change.`,
 		}),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	cmd.Flags().StringVar(&all.Set, "set", "", "approve all that is held in the set with this `NAME`")
+	cmd.Flags().StringVar(&all.Team, "team", "", "with --set: the `NAME` of the team whose set it is")
 	p.flags(cmd)
 	return cmd
+}
+
+// heldAmong gives what some addresses, or else a set's members, are held for.
+func (a *app) heldAmong(ctx context.Context, d *deployment, args []string, set apiv1.ListRequest) (held []apiv1.Result, err error) {
+	addresses, err := a.parseAddresses(args)
+	switch {
+	case err != nil:
+		return nil, err
+	case (len(args) == 0) == (set.Set == ""):
+		return nil, errors.New("give addresses or --set NAME, one of the two")
+	case len(args) > 0:
+		return inParallel(ctx, addresses, func(ctx context.Context, address resource.Address) (apiv1.Result, error) {
+			r, err := call(ctx, d, apiv1.Get, apiv1.GetRequest{Address: address})
+			return apiv1.Result{Kind: address.Kind(), Name: address.Name(), Consequences: r.Held}, err
+		})
+	}
+	set.Statuses = []state.Status{state.Waiting}
+	page, err := d.list(ctx, apiv1.List, set)
+	owners := map[state.Owner]bool{}
+	for _, r := range page.Resources {
+		if len(r.Held) > 0 {
+			held, owners[r.Owner] = append(held, apiv1.Result{Kind: r.Kind, Name: r.Name, Consequences: r.Held}), true
+		}
+	}
+	switch {
+	case err == nil && len(owners) == 0:
+		err = fmt.Errorf("nothing is held in set %s", set.Set)
+	case err == nil && len(owners) > 1:
+		err = fmt.Errorf("several owners have a set %s with something held; name one with --team, or give the addresses", set.Set)
+	}
+	return held, err
 }
 
 func isHeld(r apiv1.Result) bool { return len(r.Consequences) > 0 }

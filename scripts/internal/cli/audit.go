@@ -77,7 +77,7 @@ own entries. A caller that is not verified is the request's own word.`,
 	cmd.Flags().Var((*age)(&request.Within), "since", "only entries younger than this, such as 90d or 12h, or since a date")
 	cmd.Flags().StringVar(&request.Set, "set", "", "only the set with this `NAME`")
 	cmd.Flags().StringVar(&request.Team, "team", "", "only the team with this `NAME`")
-	cmd.Flags().StringVar(&request.Caller, "caller", "", "only this caller: a session's, a role's or a stack's `ARN`; * matches any text in a role's")
+	cmd.Flags().StringVar(&request.Caller, "caller", "", "only this caller: a session's, a role's or a stack's `ARN`, or a role's name; * matches any text in a role's")
 	return cmd
 }
 

@@ -49,7 +49,11 @@ func callAt[In, Out any](ctx context.Context, d *deployment, level apiv1.Level, 
 		invoked, err := d.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: encode.JSON(request)})
 		switch {
 		case isAccessDenied(err):
-			return answer, backoff.Permanent(fmt.Errorf("this takes the %s policy, which whoever manages IAM can give your role: %w", level, err))
+			policy := string(level) + " policy"
+			if level == apiv1.Applier {
+				policy += " or the team policy"
+			}
+			return answer, backoff.Permanent(fmt.Errorf("this takes the %s, which whoever manages IAM can give your role: %w", policy, err))
 		case err != nil:
 			return answer, backoff.Permanent(fmt.Errorf("call the function %s: %w", function, err)) // the SDK has tried again
 		case invoked.FunctionError != nil:

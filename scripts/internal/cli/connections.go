@@ -19,13 +19,13 @@ func (a *app) connectionsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"SYSTEM", "NAME", "TARGET", "ADMIN", "KINDS", "HOSTS"}}
+			rows := [][]string{{"SYSTEM", "NAME", "TARGET", "ADMIN", "KINDS", "HOSTS", "APPROVERS"}}
 			for _, c := range connections {
 				admin := "no"
 				if c.Admin {
 					admin = "yes"
 				}
-				rows = append(rows, []string{c.System, c.Name, targetOf(c), admin, cmp.Or(strings.Join(c.Kinds, ","), "all"), cmp.Or(strings.Join(c.Hosts, ","), "all")})
+				rows = append(rows, []string{c.System, c.Name, targetOf(c), admin, cmp.Or(strings.Join(c.Kinds, ","), "all"), cmp.Or(strings.Join(c.Hosts, ","), "all"), cmp.Or(strings.Join(c.Approvers, ","), "none")})
 			}
 			return a.print(connections, func() { a.out.table(rows) })
 		}),

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/engine"
+	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 )
 
@@ -97,10 +98,14 @@ func consequenceLines(plan []apiv1.Planned) (shown, all []string) {
 	var held, others []caused
 	for _, p := range plan {
 		for _, c := range p.Consequences {
+			one := caused{c, p.Address}
+			if c.Name == events.MassDelete && p.Change == provider.Delete {
+				one.by = "" // it is the whole prune's
+			}
 			if c.Held {
-				held = append(held, caused{c, p.Address})
+				held = append(held, one)
 			} else {
-				others = append(others, caused{c, p.Address})
+				others = append(others, one)
 			}
 		}
 	}
@@ -112,7 +117,7 @@ func consequenceLines(plan []apiv1.Planned) (shown, all []string) {
 	}
 	for _, alike := range engine.GroupBy(append(held, others...), heading) {
 		for i, c := range alike {
-			if all = append(all, fmt.Sprintf("%s %s: %s", heading(c), c.by, c.Message)); i < mostAlike || len(alike) == mostAlike+1 {
+			if all = append(all, fmt.Sprintf("%s: %s", strings.TrimSpace(heading(c)+" "+string(c.by)), c.Message)); i < mostAlike || len(alike) == mostAlike+1 {
 				shown = append(shown, all[len(all)-1])
 			}
 		}

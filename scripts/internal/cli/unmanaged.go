@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -55,6 +56,11 @@ func (a *app) showUnmanaged(objects []unmanaged) {
 	a.out.line(yellow, "%s that nobody declared; muster import KIND ID prints a document for one:", count(len(objects), "object"))
 	rows := [][]string{{"KIND", "CONNECTION", "ID", "NAME"}}
 	for _, o := range objects {
+		var binding struct{ RoleTemplateID, GlobalRoleID, GroupPrincipalID, UserID, UserPrincipalID string }
+		_ = json.Unmarshal(o.Spec, &binding) // other kinds have none of these
+		if role := binding.RoleTemplateID + binding.GlobalRoleID; role != "" {
+			o.Name += fmt.Sprintf(" (%s for %s)", role, cmp.Or(binding.GroupPrincipalID, binding.UserID, binding.UserPrincipalID))
+		}
 		rows = append(rows, []string{o.Kind, o.Connection, o.ID, o.Name})
 	}
 	a.out.table(rows)

@@ -80,6 +80,7 @@ func TestTheLogSaysWhoChangedWhatAndOutlivesTheResource(t *testing.T) {
 	)
 	sh.run(1, "history", a).says("ann-applier", "(not verified)", "any more")
 	sh.wantStory(sh.audit("--caller", sandboxtest.RoleARN("bob-applier")), "request bob-applier/session refused")
+	sh.wantStory(sh.audit("--caller", "bob-*"), "request bob-applier/session refused")
 	if all, inSet := len(sh.audit()), len(sh.audit("--set", "fleet")); inSet != all-2 || len(sh.audit("--set", "other")) != 0 {
 		t.Errorf("%d of %d entries are the set's", inSet, all)
 	}
@@ -113,7 +114,7 @@ func TestTheLogHasEachChangeOfAConnectionATeamOrASecret(t *testing.T) {
 	sh.wantStory(sh.audit()[made:],
 		"connection"+by+" maxRuns=null>2 too many", "request"+by+" refused",
 		"team"+by+" principals=null>"+principals+" clusters=null>{}", "team"+by+" principals="+principals+">null clusters={}>null",
-		"secret"+by+" "+sh.Prefix+`/inputs/db#password="(another secret)">"(secret)"`, "request"+by,
+		"secret"+by+" "+sh.Prefix+`/inputs/db#password=null>"(secret)"`, "request"+by,
 	)
 }
 

@@ -40,7 +40,7 @@ func TestABindingAddedByHandIsDriftThatARepairRevokes(t *testing.T) {
 	kept, owner := sh.bind("project", id, "read-only", "kept"), sh.bind("project", id, "project-owner", "creator-lookalike")
 	const exclusive, creator = ", exclusiveBindings: true", "creator-project-owner"
 
-	sh.run(0, "drift", "--unmanaged").says(kept, owner, cluster).omits(creator, ":declared", "rancher.Project ")
+	sh.run(0, "drift", "--unmanaged").says(kept, owner, cluster, "(project-owner for okta_group://creator-lookalike)").omits(creator, ":declared", "rancher.Project ")
 	sh.with(project(exclusive), 2, "plan").says("will be drift", "project-owner for okta_group://creator-lookalike")
 	sh.with(project(exclusive), 0, "apply")
 	sh.run(2, "drift").says("- (binding " + owner + ")")
@@ -57,6 +57,7 @@ func TestABindingAddedByHandIsDriftThatARepairRevokes(t *testing.T) {
 	sh.bind("project", id, "project-member", "and-again")
 	sh.run(0, "drift").says("1 repaired")
 	sh.wantBindings("project", creator, "declared", "kept")
+	sh.with(project("", "onDrift: repair"), 2, "plan").says("- exclusiveBindings: true")
 	sh.run(0, "audit", "rancher.Project/web").says("revoking the undeclared binding", "project-owner for okta_group://again")
 }
 

@@ -173,6 +173,27 @@ func TestWithApproversNothingElseLetsAHeldChangeGoOn(t *testing.T) {
 	sh.run(0, "audit", shop, "--caller", sandboxtest.RoleARN("oncall-bob-*")).says("approved deleteWorkloads", "shop-web", "note: agreed")
 }
 
+func TestALargePruneIsLoggedAndApprovedAsOne(t *testing.T) {
+	sh := newShell(t)
+	var many string
+	for i := range 6 {
+		many += cluster(fmt.Sprint("c", i))
+	}
+	prune := []string{"apply", "--set", "fleet", "--prune"}
+	sh.with(cluster("kept")+many, 0, prune...)
+	sh.with(cluster("kept"), 3, prune...)
+	plan := sh.file("p.plan", "")
+	sh.with(cluster("kept"), 2, "plan", "--set", "fleet", "--prune", "--out", plan, "-o", "markdown").says("- massDelete (held): the prune destroys 6")
+	sh.with(cluster("kept"), 0, "apply", "--plan", plan)
+	sh.run(0, "audit", "--set", "fleet").says("prune held for massDelete", "approved massDelete: the prune destroys 6")
+
+	sh.with(cluster("kept")+many, 0, prune...)
+	sh.run(0, "connect", "argocd", "default", "--approvers", sandboxtest.RoleARN("oncall-*"))
+	sh.with(cluster("kept"), 3, prune...)
+	sh.as("oncall-applier").run(0, "approve", "--set", "fleet").says("6 Deleted")
+	sh.run(1, "approve", "--set", "fleet").says("nothing is held")
+}
+
 func TestAnEnrollmentsEditWaitsForItsRegistrationsApprovers(t *testing.T) {
 	sh := newShell(t)
 	for i := range 6 {

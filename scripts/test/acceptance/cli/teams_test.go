@@ -157,13 +157,15 @@ func TestARunHoldsATeamToItsRulesToo(t *testing.T) {
 
 func TestANamespaceThatWasMovedAwayIsOutOfReach(t *testing.T) {
 	w := newTenants(t)
-	files := doc("Namespace/api", "projectId: '"+w.ours+"'", "onDelete: destroy", "onDrift: repair")
+	files := doc("Namespace/api", "projectId: '"+w.ours+"'", "onDelete: destroy")
 	w.search.with(files, 0, "apply")
 	w.byHand(http.MethodPost, "/v3/cluster/"+w.prod+"/namespaces/api?action=move", sim.Object{"projectId": w.project})
 	before := w.checkouts()
 
-	w.Sweep()
+	w.search.run(0, "drift").omits(w.project)
 	w.Await("rancher.Namespace/api", state.Failed)
+	w.search.run(0, "get", "rancher.Namespace/api").omits(w.project)
+	w.search.run(0, "audit").omits(w.project)
 	w.search.with(files, 1, "apply").says("no longer in a project")
 	w.search.run(1, "delete", "rancher.Namespace/api").says("no longer in a project")
 	w.search.run(0, "release", "rancher.Namespace/api")
@@ -182,6 +184,31 @@ func TestAnAddressTakenFirstGetsNothingThatWasMeantForAnother(t *testing.T) {
 	}
 	// Nor can a dependant that it does not admit hold up its delete, or be named to it.
 	w.search.run(0, "delete", "rancher.Project/payments").omits("keys")
+}
+
+func TestALookUpByNamePassesOverWhatATeamMade(t *testing.T) {
+	w := newTenants(t)
+	lookUp := doc("Project/found", "name: billing", "readOnly: true")
+	w.search.with(doc("Project/decoy", "name: billing, clusterId: "+w.prod), 0, "apply")
+	w.with(lookUp, 1, "apply", "--set", "billing").says("what team search made")
+	w.search.run(0, "release", "rancher.Project/decoy")
+	w.with(lookUp, 1, "plan", "--set", "billing").says("what team search made")
+
+	meant := w.byHand(http.MethodPost, "/v3/projects", sim.Object{"name": "billing", "clusterId": w.prod})
+	w.with(lookUp, 0, "apply", "--set", "billing").says("found " + meant)
+}
+
+func TestAnEventReleasesATeamsResourceOnlyByForce(t *testing.T) {
+	w := newTenants(t)
+	release := events.Release{Target: events.Target{Kind: "rancher.Project", Name: "search"}}
+	w.Send(events.ReleaseRequested, release)
+	if o := w.AwaitOutcome("rancher.Project/search", events.RequestRejected); !strings.Contains(o.Message, "belongs to team search") {
+		t.Errorf("it was rejected with: %s", o.Message)
+	}
+	release.Force = true
+	w.Send(events.ReleaseRequested, release)
+	w.AwaitOutcome("rancher.Project/search", events.ResourceDeleted)
+	w.run(0, "audit", "rancher.Project/search").says("release requested, by force")
 }
 
 func TestASecretOutputCrossesToAnotherOwnerOnlyIfItIsShared(t *testing.T) {
@@ -248,6 +275,7 @@ func TestWhoIsOfWhichTeam(t *testing.T) {
 	sh.as("web-team").run(1, "list").says("both team all and team web")
 
 	for file, says := range map[string]string{
+		strings.Replace(rules("x"), "project-member", "'*'", 1):       "only in principals",
 		"connections: [default]":                                      "principals: is required",
 		"{principals: [checkout]}":                                    "not the ARN",
 		"principals: ['" + sandboxtest.RoleARN("ci/*") + "']":         "would match everyone",
