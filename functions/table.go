@@ -36,9 +36,14 @@ type Function struct {
 func (f Function) Memory() int { return cmp.Or(f.MemoryMB, 128) }
 
 // Tuning is the environment that sets Go's garbage collector. By default it would
-// run twice during start-up, and knows nothing of the function's limit.
+// run twice during start-up, and knows nothing of the function's limit. A small
+// function loses more by touching new pages than by collecting.
 func (f Function) Tuning() map[string]string {
-	return map[string]string{"GOGC": "400", "GOMEMLIMIT": fmt.Sprintf("%dMiB", cmp.Or(f.HeapMB, f.Memory()*5/8))}
+	growth := "400"
+	if f.MemoryMB == 0 {
+		growth = "200"
+	}
+	return map[string]string{"GOGC": growth, "GOMEMLIMIT": fmt.Sprintf("%dMiB", cmp.Or(f.HeapMB, f.Memory()*5/8))}
 }
 
 // Rule has EventBridge invoke a function.

@@ -38,7 +38,7 @@ func (a *app) poll(ctx context.Context, d *deployment, p waiting, requestID stri
 		progress.show(results)
 		return nil
 	}
-	for failures := 0; ; {
+	for failures, open, last := 0, countOpen(results), started; ; {
 		began := time.Now()
 		request := apiv1.FollowRequest{RequestID: requestID, Verb: verb, Elapsed: time.Since(started), Timeout: p.timeout, Outputs: a.format != asText}
 		request.Last = request.Elapsed >= p.timeout
@@ -51,11 +51,19 @@ func (a *app) poll(ctx context.Context, d *deployment, p waiting, requestID stri
 		if request.Last {
 			p.giveUp(results)
 		}
-		if progress.show(results); !slices.ContainsFunc(results, isOpen) {
+		progress.show(results)
+		ended := open - countOpen(results)
+		if open -= ended; open == 0 {
 			return nil
 		}
 		// Quick work is seen quickly, and long or large work costs few reads.
 		pause := max(min(10*time.Millisecond+time.Since(started)/10, time.Second), min(2*time.Since(began), 5*time.Second))
+		if ended > 0 {
+			// While results come in, the next look is timed for when most of the rest should be in too.
+			rest := began.Sub(last) * time.Duration(open) / time.Duration(ended)
+			pause = min(max(rest*2/3, 10*time.Millisecond), max(pause, 500*time.Millisecond))
+		}
+		last = began
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -76,6 +84,15 @@ func leave(ctx context.Context, d *deployment, request apiv1.FollowRequest, resu
 }
 
 func isOpen(r apiv1.Result) bool { return r.Verdict == apiv1.Open }
+
+func countOpen(results []apiv1.Result) (open int) {
+	for _, r := range results {
+		if isOpen(r) {
+			open++
+		}
+	}
+	return open
+}
 
 func (d *deployment) askAfter(ctx context.Context, request apiv1.FollowRequest, results []apiv1.Result) error {
 	var open []int

@@ -31,9 +31,9 @@ type Action struct {
 
 	KeyConditionExpression, ConditionExpression, FilterExpression, ProjectionExpression string
 
-	ExpressionAttributeNames            map[string]string
-	ExpressionAttributeValues           Item
-	ReturnValuesOnConditionCheckFailure string
+	ExpressionAttributeNames                          map[string]string
+	ExpressionAttributeValues                         Item
+	ReturnValues, ReturnValuesOnConditionCheckFailure string
 }
 
 // Item maps attributes to their values in wire form.

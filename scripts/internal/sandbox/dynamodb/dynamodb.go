@@ -1,6 +1,7 @@
 // Package dynamodb stands before kumo's DynamoDB. It refuses what AWS would
-// refuse and kumo lets through, cuts pages short, and answers the common reads
-// from a sorted copy, as kumo sorts the whole table for each page.
+// refuse and kumo lets through, cuts pages short, and answers the common calls
+// from a sorted copy, as kumo sorts the whole table for each page. kumo is brought
+// up to date before it gets any other.
 package dynamodb
 
 import (
@@ -44,7 +45,7 @@ func (s *Service) Create(ctx context.Context, t template.Table) error {
 	if s.tables == nil {
 		s.tables = map[string]*table{}
 	}
-	s.tables[t.TableName] = &table{hashKey: schema[0].AttributeName, rangeKey: schema[len(schema)-1].AttributeName, partitions: map[string][]row{}}
+	s.tables[t.TableName] = &table{hashKey: schema[0].AttributeName, rangeKey: schema[len(schema)-1].AttributeName, partitions: map[string][]row{}, behind: map[[2]string]bool{}}
 	return awsapi.DynamoDB.Call(ctx, "CreateTable", t, nil)
 }
 
@@ -87,7 +88,7 @@ func (s *Service) answer(r *http.Request) (*httptest.ResponseRecorder, error) {
 	case "BatchGetItem":
 		return s.getBatch(actions)
 	case "DescribeTable", "ListTables", "DescribeTimeToLive":
-		return awsapi.DynamoDB.Send(ctx, operation, body), nil
+		return s.forward(ctx, operation, body), nil
 	default:
 		return nil, errUnserved(operation)
 	}
@@ -98,31 +99,21 @@ func errUnserved(operation string) error {
 	return awsapi.Refuse("UnknownOperationException", "the sandbox does not serve DynamoDB's %s", operation)
 }
 
-func (s *Service) write(ctx context.Context, operation string, body []byte, actions []Action) *httptest.ResponseRecorder {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	reply := awsapi.DynamoDB.Send(ctx, operation, body)
-	if reply.Code != http.StatusOK {
-		reply.Body = bytes.NewBuffer(bytes.ReplaceAll(reply.Body.Bytes(), []byte(`"Code":""`), []byte(`"Code":"None"`)))
-		return reply
+func (s *Service) get(ctx context.Context, body []byte, a Action) *httptest.ResponseRecorder {
+	if item := s.read(a, func(t *table) *bytes.Buffer { return t.get(a) }); item != nil {
+		return &httptest.ResponseRecorder{Code: http.StatusOK, Body: item}
 	}
-	for _, a := range actions {
-		if t := s.tables[a.TableName]; t != nil && a.Operation != "ConditionCheckItem" {
-			t.set(a)
-		}
-	}
-	s.Changed()
-	return reply
+	return s.forward(ctx, a.Operation, body)
 }
 
-func (s *Service) get(ctx context.Context, body []byte, a Action) *httptest.ResponseRecorder {
+// read gives nil for a call that is left to kumo.
+func (s *Service) read(a Action, from func(*table) *bytes.Buffer) *bytes.Buffer {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	t := s.tables[a.TableName]
-	if t == nil || a.ProjectionExpression != "" || len(a.Key) != 2 {
-		return awsapi.DynamoDB.Send(ctx, a.Operation, body)
+	if t := s.tables[a.TableName]; t != nil {
+		return from(t)
 	}
-	return &httptest.ResponseRecorder{Code: http.StatusOK, Body: t.get(a.Key)}
+	return nil
 }
 
 // getBatch leaves keys unprocessed once a page is full, as AWS may at any time. Its items are in no order.
@@ -159,12 +150,8 @@ func (s *Service) getBatch(actions []Action) (*httptest.ResponseRecorder, error)
 
 func (s *Service) page(ctx context.Context, body []byte, a Action) (*httptest.ResponseRecorder, error) {
 	a.Limit = min(cmp.Or(a.Limit, s.PageSize), s.PageSize)
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if t := s.tables[a.TableName]; t != nil {
-		if page, served := t.query(a); served {
-			return &httptest.ResponseRecorder{Code: http.StatusOK, Body: page}, nil
-		}
+	if page := s.read(a, func(t *table) *bytes.Buffer { return t.query(a) }); page != nil {
+		return &httptest.ResponseRecorder{Code: http.StatusOK, Body: page}, nil
 	}
 	var in map[string]any
 	if err := json.Unmarshal(body, &in); err != nil {
@@ -172,5 +159,5 @@ func (s *Service) page(ctx context.Context, body []byte, a Action) (*httptest.Re
 	}
 	in["Limit"] = a.Limit
 	body, err := json.Marshal(in)
-	return awsapi.DynamoDB.Send(ctx, a.Operation, body), err
+	return s.forward(ctx, a.Operation, body), err
 }

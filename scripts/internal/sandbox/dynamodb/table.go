@@ -13,6 +13,8 @@ import (
 type table struct {
 	hashKey, rangeKey string
 	partitions        map[string][]row
+	// behind holds the keys that have been written since kumo was last told.
+	behind map[[2]string]bool
 }
 
 type row struct {
@@ -28,6 +30,7 @@ func search(rows []row, sortKey string) (int, bool) {
 func (t *table) set(a Action) {
 	partition, sortKey := a.keys().Text(t.hashKey), a.keys().Text(t.rangeKey)
 	rows := t.partitions[partition]
+	t.behind[[2]string{partition, sortKey}] = true
 	switch i, found := search(rows, sortKey); {
 	case found && a.Item != nil:
 		rows[i].item = a.Item
@@ -46,8 +49,11 @@ func (t *table) find(key Item) Item {
 	return nil
 }
 
-func (t *table) get(key Item) *bytes.Buffer {
-	item := t.find(key)
+func (t *table) get(a Action) *bytes.Buffer {
+	if a.ProjectionExpression != "" || len(a.Key) != 2 {
+		return nil
+	}
+	item := t.find(a.Key)
 	if item == nil {
 		return bytes.NewBufferString("{}")
 	}
@@ -68,10 +74,10 @@ func (t *table) bounds(a Action) (partition, prefix string, ok bool) {
 }
 
 // query answers a forward query for whole items by partition and prefix, and leaves any other to kumo.
-func (t *table) query(a Action) (page *bytes.Buffer, served bool) {
+func (t *table) query(a Action) (page *bytes.Buffer) {
 	partition, prefix, ok := t.bounds(a)
 	if !ok || a.FilterExpression != "" || a.ProjectionExpression != "" || a.Select != "" || a.ScanIndexForward != nil {
-		return nil, false
+		return nil
 	}
 	rows := t.partitions[partition]
 	start, _ := search(rows, prefix)
@@ -97,7 +103,7 @@ func (t *table) query(a Action) (page *bytes.Buffer, served bool) {
 		Item{t.hashKey: last[t.hashKey], t.rangeKey: last[t.rangeKey]}.encode(page)
 	}
 	page.WriteByte('}')
-	return page, true
+	return page
 }
 
 // encode spares the values the second parse that json.Marshal would give them.

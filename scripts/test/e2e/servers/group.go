@@ -79,7 +79,7 @@ func (g *Group) Start(ctx context.Context, path string, args, env []string, read
 func Await(ctx context.Context, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	for {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := ready(ctx)
 		if err == nil {
 			return nil
@@ -87,7 +87,7 @@ func Await(ctx context.Context, ready func(context.Context) error) error {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(200 * time.Millisecond):
+		case <-time.After(pause):
 		}
 	}
 }
