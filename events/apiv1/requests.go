@@ -107,6 +107,8 @@ type SubmitRequest struct {
 	Addresses []resource.Address `json:"addresses"`
 	// Expected holds documents, without their specs, that a delete's sender takes to be the stored ones.
 	Expected []resource.Document `json:"expected,omitempty"`
+	// Kind has a rotation take every resource of that kind for which Muster makes credentials.
+	Kind string `json:"kind,omitempty"`
 	// Force has a release go ahead whoever the owner is.
 	Force bool `json:"force,omitempty"`
 	// Team, with Set, is the owner that a transfer gives.

@@ -11,6 +11,10 @@ import (
 	"github.com/aws/smithy-go"
 )
 
+// ErrClusterDown is wrapped by an error that says nothing of the request: the cluster that it is for does
+// not answer. A rollout passes over such a cluster.
+var ErrClusterDown = errors.New("the cluster does not answer")
+
 type sorted struct {
 	error
 	final bool

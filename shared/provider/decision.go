@@ -57,7 +57,7 @@ type Decision struct {
 	Action Action
 	// Message says what is being done or waited for, or the cause and the remedy.
 	Message string
-	// Reason, with ActionPark, tells one wait from another. See Condition.
+	// Reason, with ActionPark, tells one wait from another. See Condition. With ActionWait it may be ClusterDown.
 	Reason string
 
 	// Step is for ActionStep. A run fails when the same step, with the same Args
@@ -106,6 +106,9 @@ type Decision struct {
 	upkeep      *Decision
 	upkeepFirst bool
 }
+
+// ClusterDown is the reason of a wait, or of a warning, for a cluster that does not answer. See failure.ErrClusterDown.
+const ClusterDown = "ClusterDown"
 
 // Claim is a remote object, or a name, that only one address may hold.
 type Claim struct {

@@ -65,6 +65,12 @@ type Context struct {
 	Imported bool
 	Deleting bool
 	OnDelete resource.OnDelete
+	// ClusterGone, in a delete, says that the cluster which the object is for no longer exists. Nothing
+	// that runs there is at stake, and nothing there is to be waited for.
+	ClusterGone bool
+	// Rotations counts the requests of muster rotate. A kind remembers the count that its credentials were
+	// made at, and offers new ones WithUpkeep while that is lower.
+	Rotations int64
 	// Allow names the consequences that the document allows. See IsHeld.
 	Allow []string
 	Allowances

@@ -65,6 +65,8 @@ type Kind struct {
 	// references is checked only in its run. It reports with Problem or Problems.
 	Check func(Document) error
 
+	// Rotatable, if set, reports whether Muster makes credentials for a document, which may hold references.
+	Rotatable func(Document) bool
 	// Teams is how far a team can be confined to its own objects of the kind.
 	Teams TeamUse
 	// ClusterLabels, on a kind of cluster, reads its labels from its outputs. Offered is false of one that no team may use.

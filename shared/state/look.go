@@ -91,8 +91,11 @@ func (t *transition) carryOut(look Look, keepDrift bool) {
 	switch held := t.Holds(look); {
 	case keepDrift && !look.Upkeep && len(driftIn(look.Decision)) > 0:
 		t.endRun()
+		if t.report(look.Decision, ""); t.RotateOnly {
+			t.conclude(t.Result, events.ResourceReady, "")
+			return
+		}
 		t.Origin = Origin{}
-		t.report(look.Decision, "")
 		t.post(Message{WakeDependants: true})
 	case len(held) > 0:
 		t.conclude(HeldFor(held), events.ActionNeeded, look.Field)

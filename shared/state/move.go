@@ -91,7 +91,7 @@ func (e MovedIn) apply(t *transition) error {
 	if t.Remote.Name = ""; t.MovedFrom == old.Address() {
 		t.Remote.Name = old.KeptName()
 	}
-	t.AskedBy = union(t.AskedBy, old.AskedBy)
+	t.AskedBy, t.Rotations = union(t.AskedBy, old.AskedBy), old.Rotations
 	t.Paused, t.PausedAt = t.Paused || old.Paused, old.PausedAt
 	t.Generation, t.ReadyGeneration = max(t.Generation, old.Generation+1), old.ReadyGeneration
 	t.log(Entry{What: WhatRequest, Message: "moved from " + string(old.Address()), MovedFrom: old.Address()})

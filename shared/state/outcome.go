@@ -11,7 +11,7 @@ import (
 // conclude ends a run with a result and its event. Field is the property at fault, if one is.
 func (t *transition) conclude(result Result, detailType, field string) {
 	t.endRun()
-	t.Result, t.AllowOnce, t.Rollback = result, nil, false
+	t.Result, t.AllowOnce, t.Rollback, t.RotateOnly = result, nil, false, false
 	outcome := t.Outcome()
 	outcome.Consequences, outcome.Field = result.Held, field
 	t.logOutcome(detailType, outcome)
@@ -51,7 +51,7 @@ func (t *transition) bury(why string, retained bool) {
 	tombstone.Via, tombstone.Owner, tombstone.Generation, tombstone.ReadyGeneration = t.Via, t.Owner, t.Generation, t.ReadyGeneration
 	tombstone.RequestedAt, tombstone.Recent, tombstone.Deleting = t.RequestedAt, t.Recent, true
 	tombstone.Mailbox, tombstone.Stored, tombstone.Result.Cause = t.Mailbox, t.Stored, because(Removed, why)
-	tombstone.Unlogged, tombstone.Origin = t.Unlogged, t.Origin
+	tombstone.Unlogged, tombstone.Origin, tombstone.ClusterGone = t.Unlogged, t.Origin, t.ClusterGone
 	if retained {
 		tombstone.Remote, tombstone.Remote.Claims = t.Remote, nil
 	}

@@ -44,7 +44,12 @@ type Desired struct {
 	Deleting    bool              `json:"deleting,omitempty"`
 	// Releasing, with Deleting, has the run forget the resource once it knows the object's id.
 	Releasing bool `json:"releasing,omitempty"`
-	Paused    bool `json:"paused,omitempty"`
+	// ClusterGone, with Deleting, says that the resource's cluster no longer exists. Its tombstone keeps it.
+	ClusterGone bool `json:"clusterGone,omitempty"`
+	// Rotations counts the requests to rotate. RotateOnly says that nobody has asked for more, such as a repair.
+	Rotations  int64 `json:"rotations,omitempty"`
+	RotateOnly bool  `json:"rotateOnly,omitempty"`
+	Paused     bool  `json:"paused,omitempty"`
 	// PausedAt orders pauses and resumes.
 	PausedAt time.Time `json:"pausedAt,omitzero"`
 	provider.Allowances
@@ -142,10 +147,9 @@ func (r *Record) Settled() bool {
 	return !r.Deleting && r.ReadyGeneration == r.Generation && r.ReadyInputs == r.inputsDigest()
 }
 
-// KeepsDrift is true of a run that nobody asked for, such as one that renews a
-// token, unless the document lets Muster repair.
+// KeepsDrift is true of a run that nobody asked for, and of a rotation, unless the document lets Muster repair.
 func (r *Record) KeepsDrift() bool {
-	return r.Settled() && len(r.Askers) == 0 && r.Document.OnDrift != resource.Repair
+	return r.Settled() && (len(r.Askers) == 0 || r.RotateOnly) && r.Document.OnDrift != resource.Repair
 }
 
 // HoldsObject reports whether the record has a remote object, or one on its way.
@@ -177,7 +181,7 @@ func (r *Record) Context() *provider.Context {
 		Mark: r.Remote.Mark, ID: r.Remote.ID, Import: adopt, Imported: adopt != "",
 		Deleting: r.Deleting, OnDelete: r.Document.OnDelete, Settled: r.Settled(), Generation: r.Generation,
 		Allow: r.Document.Allow, Allowances: r.Allowances, Rollback: r.Rollback, UndoneAt: r.UndoneAt,
-		ShareWith: r.Document.ShareWith, AskedBy: r.AskedBy,
+		ShareWith: r.Document.ShareWith, AskedBy: r.AskedBy, Rotations: r.Rotations, ClusterGone: r.ClusterGone,
 	}
 	c.StoredAs = c.Address
 	if intent := r.Remote.Intent; intent != nil && intent.Seconds > 0 {

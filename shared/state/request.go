@@ -26,6 +26,8 @@ const (
 	VerbResume  Verb = "resume"
 	// VerbApprove accepts the consequences that a change is held for.
 	VerbApprove Verb = "approve"
+	// VerbRotate replaces the credentials that Muster made.
+	VerbRotate Verb = "rotate"
 	// VerbTransfer gives a resource the request's owner.
 	VerbTransfer Verb = "transfer"
 )
@@ -78,6 +80,8 @@ type Request struct {
 	OnDelete resource.OnDelete
 	// Retain has a delete leave the object in place, whatever onDelete says.
 	Retain bool
+	// ClusterGone says of a delete that its cluster no longer exists.
+	ClusterGone bool
 	// UnchangedSince, if set, has a delete refused if a later request has declared the resource.
 	UnchangedSince time.Time
 	// Predecessor is the same owner's address before a rename. If the document

@@ -126,7 +126,7 @@ func (t *transition) declare(e Submitted) {
 	}
 	t.supersede(e.Request)
 	t.Document, t.Via, t.Predecessor = e.Document, e.Via, e.Predecessor
-	t.Deleting, t.Releasing, t.Repairs = false, false, nil
+	t.Deleting, t.Releasing, t.ClusterGone, t.Repairs = false, false, false, nil
 }
 
 // supersede starts a generation, and rejects the requests that it overtakes.
@@ -146,6 +146,7 @@ func (t *transition) supersede(by Request) {
 
 // join has a request await the outcome of the generation under way, and adds what it allows.
 func (t *transition) join(req Request) {
+	t.RotateOnly = req.Verb == VerbRotate && (t.RotateOnly || len(t.Askers) == 0)
 	t.ask(req.Asker)
 	t.Origin = Origin{Caller: req.Origin.Caller, Verified: req.Origin.Verified}
 	if t.Settled() {
@@ -181,7 +182,7 @@ func (t *transition) acceptRemoval(req Request) error {
 		t.supersede(req)
 		t.Repairs, t.Imposed = nil, req.Imposed
 	}
-	t.Deleting = true
+	t.Deleting, t.ClusterGone = true, t.ClusterGone || req.ClusterGone
 	t.advanceTo(req.At)
 	t.logRequest(req, nil)
 	if t.Live() {
@@ -218,6 +219,9 @@ func (t *transition) acceptOrder(req Request) error {
 	}
 	t.logRequest(req, nil)
 	switch req.Verb {
+	case VerbRotate:
+		t.Rotations++
+		fallthrough
 	case VerbRetry:
 		if t.Successor != "" && !t.Deleting {
 			return &Rejection{Message: fmt.Sprintf("%s has passed its object to %s", t.Address(), t.Successor)}

@@ -90,6 +90,31 @@ func (a *app) retryCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) rotateCommand() *cobra.Command {
+	var kind string
+	var p waiting
+	cmd := &cobra.Command{
+		Use:   "rotate ADDRESS... | --kind KIND",
+		Short: "Replace the credentials that Muster made",
+		Long: `Makes a new credential, proves it, sends it on and only then revokes the old one.
+It follows as apply does, and repairs no drift.`,
+		Example: `  muster rotate argocd.Cluster/prod-eu
+  muster rotate --kind argocd.Cluster`,
+		ValidArgsFunction: a.completeAddress,
+		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
+			if (kind == "") == (len(args) == 0) {
+				return errors.New("give addresses or --kind KIND, one of the two")
+			}
+			request := asking(state.VerbRotate, "", nil)
+			request.Kind = kind
+			return a.order(ctx, d, p, args, request)
+		}),
+	}
+	cmd.Flags().StringVar(&kind, "kind", "", "rotate every resource of this `KIND` that has such credentials")
+	p.flags(cmd)
+	return cmd
+}
+
 func (a *app) releaseCommand() *cobra.Command {
 	var all, force bool
 	var set string
