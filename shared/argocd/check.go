@@ -43,6 +43,7 @@ func checkDocument(doc resource.Document) error {
 	c.tls(spec.Config.TLS)
 	c.proxy(spec.Config.ProxyURL)
 	c.placement(spec)
+	c.rotation(spec)
 	c.metadata(spec.Metadata)
 	return c.problems.Err()
 }
@@ -78,6 +79,8 @@ func (c *checker) credentials(spec Spec, imported bool) {
 			"give bearerToken, username and password, awsAuthConfig, execProviderConfig or a client certificate, or give spec.access")
 	case spec.Access != nil && len(given) == 1 && config.AWSAuth == nil && config.ExecProvider == nil:
 		c.refuse("spec.config", "%s contradicts spec.access, with which Muster makes Argo CD's credentials; remove one of them", given[0])
+	case valueOf(spec.Access).Rancher != nil && len(given) == 1:
+		c.refuse("spec.config", "%s contradicts spec.access.rancher, with which Argo CD uses a Rancher token; remove one of them", given[0])
 	case (config.Username == "") != (config.Password == nil):
 		c.refuse("spec.config", "username and password go together; give both")
 	}
@@ -170,6 +173,8 @@ func (c *checker) placement(spec Spec) {
 	case namespace == "":
 	case len(validation.IsDNS1123Label(namespace)) > 0:
 		c.refuse("spec.systemNamespace", "%q is not the name of a namespace: use lower-case letters, digits and dashes", namespace)
+	case valueOf(spec.Access).Rancher != nil:
+		c.refuse("spec.systemNamespace", "is of no use, as access.rancher makes no service account; remove it")
 	case !spec.makesAccount():
 		c.refuse("spec.systemNamespace", "is of no use, as Muster makes a service account only with spec.access and no credentials in spec.config; remove it")
 	}
@@ -178,6 +183,19 @@ func (c *checker) placement(spec Spec) {
 	}
 	if valueOf(spec.Shard) < 0 {
 		c.refuse("spec.shard", "must be 0 or more")
+	}
+}
+
+// longestRotation keeps a number of days well within a time.Duration.
+const longestRotation = 3650
+
+func (c *checker) rotation(spec Spec) {
+	switch days := spec.RotateAfterDays; {
+	case days == nil:
+	case *days < 0 || *days > longestRotation:
+		c.refuse("spec.rotateAfterDays", "must be from 1 to %d, or 0 for never", longestRotation)
+	case !spec.makesAccount():
+		c.refuse("spec.rotateAfterDays", "is of no use, as Muster makes a token only with spec.access and no credentials in spec.config; remove it")
 	}
 }
 

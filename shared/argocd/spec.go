@@ -18,6 +18,7 @@ type Spec struct {
 	Config             Config       `json:"config,omitzero" doc:"How Argo CD reaches the cluster."`
 	Access             *kube.Access `json:"access,omitempty" doc:"How Muster reaches the cluster, to make Argo CD's service account or access entry."`
 	SystemNamespace    string       `json:"systemNamespace,omitempty" doc:"Where access makes Argo CD's service account. Default: kube-system."`
+	RotateAfterDays    *int         `json:"rotateAfterDays,omitempty" doc:"Replace the token that access makes at this age; 0 is never. Default: 90 with access.eks and access.rancher, else 0."`
 	OrphanApplications bool         `json:"orphanApplications,omitempty" doc:"Deregister or rename the cluster even while Applications target it."`
 }
 
@@ -129,7 +130,7 @@ func (s Spec) makesAccount() bool { return s.Access != nil && len(s.Config.crede
 
 // entryFields is the part of s that an entry holds besides its server, in one spelling.
 func (s Spec) entryFields() Spec {
-	s.Server, s.Access, s.SystemNamespace, s.OrphanApplications = "", nil, "", false
+	s.Server, s.Access, s.SystemNamespace, s.RotateAfterDays, s.OrphanApplications = "", nil, "", nil, false
 	s.Namespaces, s.Project = sortedSet(s.Namespaces), unlessZero(valueOf(s.Project))
 	return s
 }

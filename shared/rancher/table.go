@@ -54,7 +54,7 @@ var rows = sync.OnceValue(func() []*row {
 		{
 			name: "Cluster", doc: "A Kubernetes cluster in Rancher: imported, RKE, k3s, EKS, AKS or GKE.", apiType: "cluster", identity: uniqueName,
 			resend: []string{"name"}, whole: upgradeBlocks, teams: resource.TeamsLookUp, inventoried: true, bindings: "ClusterRoleTemplateBinding", behaviour: clusterObjects(),
-			additions: []resource.Field{{Name: "access", Doc: "How Muster reaches the cluster, to install Rancher's agent.", Type: kube.AccessType}},
+			additions: []resource.Field{{Name: "access", Doc: "How Muster reaches the cluster, to install Rancher's agent.", Type: kube.DirectAccessType}},
 		},
 		alerting("ClusterAlertGroup", "Who is told of a cluster's alerts.", "clusterAlertGroup", alertGroups()),
 		alerting("ClusterAlertRule", "A condition that raises an alert in a cluster.", "clusterAlertRule", behaviour{}),

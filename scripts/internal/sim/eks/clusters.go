@@ -30,7 +30,10 @@ const (
 	apiOnly       = "API"
 )
 
-const longestName = 100
+const (
+	longestName    = 100
+	defaultVersion = "1.34"
+)
 
 var (
 	modes       = []string{configMapOnly, "API_AND_CONFIG_MAP", apiOnly}
@@ -49,6 +52,7 @@ type request struct {
 	RoleARN string `json:"roleArn"`
 	Network struct {
 		SubnetIDs []string `json:"subnetIds"`
+		VPCID     string   `json:"vpcId,omitempty"`
 	} `json:"resourcesVpcConfig"`
 	AccessConfig accessConfig      `json:"accessConfig"`
 	Tags         map[string]string `json:"tags"`
@@ -64,6 +68,11 @@ type cluster struct {
 	CA        struct {
 		Data string `json:"data,omitempty"`
 	} `json:"certificateAuthority"`
+	Identity struct {
+		OIDC struct {
+			Issuer string `json:"issuer"`
+		} `json:"oidc"`
+	} `json:"identity,omitzero"`
 
 	id      string
 	creator sim.Caller
@@ -121,7 +130,7 @@ func (r request) creatorIsAdmin() bool {
 }
 
 func (s *Simulator) createCluster(c call) (any, error) {
-	r := request{Version: "1.34", AccessConfig: accessConfig{AuthenticationMode: configMapOnly}}
+	r := request{AccessConfig: accessConfig{AuthenticationMode: configMapOnly}}
 	if err := c.decode(&r); err != nil {
 		return nil, err
 	}
@@ -150,6 +159,7 @@ func (s *Simulator) add(creator sim.Caller, r request) *cluster {
 		id: strings.ToUpper(strings.ReplaceAll(uuid.NewString(), "-", "")), creator: creator,
 		entries: map[string]*accessEntry{}, updates: map[string]*update{},
 	}
+	c.Version, c.Network.VPCID = cmp.Or(r.Version, defaultVersion), "vpc-0"+strings.ToLower(c.id[:16])
 	c.Tags = map[string]string{}
 	maps.Copy(c.Tags, r.Tags)
 	s.clusters[c.ARN] = c
@@ -162,6 +172,7 @@ func (s *Simulator) activate(c *cluster) {
 	c.api = kube.New(options)
 	c.Status, c.Endpoint = active, s.options.EndpointURL+"/"+c.id
 	c.CA.Data = base64.StdEncoding.EncodeToString(options.CA)
+	c.Identity.OIDC.Issuer = fmt.Sprintf("https://oidc.eks.%s.amazonaws.com/id/%s", c.creator.Region, c.id)
 	c.enterCreator()
 	s.serving[c.id] = c
 }

@@ -11,6 +11,7 @@ import (
 // Cluster is what a test can see of one cluster.
 type Cluster struct {
 	ARN, Status, Endpoint, AuthenticationMode string
+	Version, VPCID, OIDCIssuer                string
 	// Entries lists the principals that have an access entry.
 	Entries []string
 	// API is nil until the cluster is active.
@@ -56,6 +57,7 @@ func (s *Simulator) Cluster(arn string) (Cluster, bool) {
 func (c *cluster) view() Cluster {
 	return Cluster{
 		ARN: c.ARN, Status: c.Status, Endpoint: c.Endpoint, AuthenticationMode: c.AccessConfig.AuthenticationMode,
+		Version: c.Version, VPCID: c.Network.VPCID, OIDCIssuer: c.Identity.OIDC.Issuer,
 		Entries: slices.Sorted(maps.Keys(c.entries)), API: c.api,
 	}
 }
