@@ -33,6 +33,11 @@ func Secrets(under string, actions ...string) Grant {
 	return grant
 }
 
+// ListSecrets allows a plan or a sweep to learn the versions of documents' secrets.
+func ListSecrets() Grant {
+	return Grant{Actions: []string{"secretsmanager:ListSecrets"}, Resources: []string{"*"}, Wide: "ListSecrets takes no resource, and gives no value."}
+}
+
 // ReadInputs allows Subject.ReadSecret.
 func ReadInputs() Grant { return documentSecrets("GetSecretValue") }
 
@@ -171,7 +176,7 @@ func DescribeRuns() Grant {
 // A wildcard after the prefix would also match a deployment named PREFIX-other.
 func forEachSystem(arn func(system string) string) []string {
 	var arns []string
-	for _, system := range catalog.Systems() {
+	for _, system := range catalog.Workflows() {
 		arns = append(arns, arn(system.Name))
 	}
 	return arns

@@ -19,8 +19,10 @@ import (
 type System struct {
 	Name  string
 	Build func(*Runtime) provider.System
-	// Members names the systems whose resources its own resources make.
-	Members []string
+	// Records names the other systems whose records it writes.
+	Records []string
+	// MemoryMB, if set, is that of poll-state and the steps.
+	MemoryMB int
 	// SecretFields says that a spec can refer to secrets, whose rotation is watched.
 	SecretFields bool
 	// Read is what Observe, List, Find and Check all need. It goes to poll-state,
@@ -55,7 +57,7 @@ func InspectOf(system string) string { return system + "-inspect" }
 func StepOf(system, step string) string { return system + "-" + step }
 
 // Writes names the systems whose records the functions may write.
-func (s System) Writes() []string { return append([]string{s.Name}, s.Members...) }
+func (s System) Writes() []string { return append([]string{s.Name}, s.Records...) }
 
 func (s System) runner(rt *Runtime) *engine.Runner {
 	rt.Confined = s.Writes()
@@ -67,21 +69,17 @@ func (s System) Package() Package {
 	var describeSecrets, listSecrets []Grant
 	if s.SecretFields {
 		describeSecrets = []Grant{documentSecrets("DescribeSecret")}
-		listSecrets = []Grant{{Actions: []string{"secretsmanager:ListSecrets"}, Resources: []string{"*"}, Wide: "ListSecrets takes no resource, and gives no value."}}
-	}
-	sendDrift := SendEvents()
-	if len(s.Members) > 0 {
-		sendDrift.Unexercised = "Drift is the members' own, so this sweep sends only what a crash has left in an outbox."
+		listSecrets = []Grant{ListSecrets()}
 	}
 	all := []Function{{
 		Name: PollStateOf(s.Name), Description: "Compares a resource with its remote object and names the next step.",
-		Timeout: state.StepTimeout,
+		Timeout: state.StepTimeout, MemoryMB: s.MemoryMB,
 		Grants:  slices.Concat(UseEngineFor(s.Writes(), SendEvents()), describeSecrets, s.Read, s.Poll),
 		Handler: func(rt *Runtime) lambda.Handler { return lambda.NewHandler(s.runner(rt).PollState) },
 	}, {
 		Name: SweepOf(s.Name), Description: "Checks the system's resources for drift.",
 		Timeout: sweep.Timeout, MemoryMB: 256, HeapMB: sweep.HeapMB,
-		Grants: slices.Concat(UseEngineFor(s.Writes(), sendDrift), listSecrets, s.Read, s.Sweep),
+		Grants: slices.Concat(UseEngineFor(s.Writes(), SendEvents()), listSecrets, s.Read, s.Sweep),
 		Handler: func(rt *Runtime) lambda.Handler {
 			n := s.runner(rt)
 			return lambda.NewHandler(func(ctx context.Context, req apiv1.SweepRequest) (apiv1.SweepReport, error) {
@@ -101,7 +99,7 @@ func (s System) Package() Package {
 	}}
 	for _, step := range s.Steps {
 		all = append(all, Function{
-			Name: StepOf(s.Name, step.Name), Description: step.Description, Timeout: state.StepTimeout,
+			Name: StepOf(s.Name, step.Name), Description: step.Description, Timeout: state.StepTimeout, MemoryMB: s.MemoryMB,
 			Grants: slices.Concat([]Grant{ReadRecords("BatchGetItem"), PutRecords([]string{s.Name})}, step.Grants),
 			Handler: func(rt *Runtime) lambda.Handler {
 				n := s.runner(rt)

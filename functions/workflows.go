@@ -27,7 +27,7 @@ func newWorkflows(cfg aws.Config, deployment provider.Deployment) workflows {
 
 func (w workflows) arn(sort string, address resource.Address) string {
 	d := w.deployment
-	return fmt.Sprintf("arn:%s:states:%s:%s:%s:%s-%s", d.Partition, d.Region, d.Account, sort, d.Prefix, address.System())
+	return fmt.Sprintf("arn:%s:states:%s:%s:%s:%s-%s", d.Partition, d.Region, d.Account, sort, d.Prefix, address.Workflow())
 }
 
 // executionName starts with the resource's name, for people in the console.

@@ -7,13 +7,13 @@ import (
 	"github.com/muster/muster/functions/cloudformation"
 	"github.com/muster/muster/functions/cloudhsm"
 	"github.com/muster/muster/functions/doors"
-	"github.com/muster/muster/functions/eks"
+	"github.com/muster/muster/functions/fleet"
 	"github.com/muster/muster/functions/rancher"
 )
 
 // Systems lists the systems, each of which gets a state machine.
 func Systems() []functions.System {
-	return []functions.System{argocd.System, cloudhsm.System, eks.System, rancher.System}
+	return []functions.System{argocd.System, cloudhsm.System, fleet.System, rancher.System}
 }
 
 // Packages lists every function, by binary.

@@ -20,7 +20,7 @@ type driftSweep struct {
 
 // handle reports a system that fails, and goes on with the others.
 func (d driftSweep) handle(ctx context.Context, req apiv1.SweepRequest) (apiv1.SweepReport, error) {
-	systems := catalog.Systems()
+	systems := catalog.Workflows()
 	reports := make([]apiv1.SweepReport, len(systems))
 	var group sync.WaitGroup
 	for i, system := range systems {

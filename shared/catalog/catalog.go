@@ -11,30 +11,47 @@ import (
 	cloudhsm "github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/eks"
+	"github.com/muster/muster/shared/fleet/fromrancher"
+	"github.com/muster/muster/shared/fleet/template"
 	"github.com/muster/muster/shared/rancher"
 	"github.com/muster/muster/shared/resource"
 )
 
-// System is a set of kinds that share a state machine.
+// System is the kinds whose names start alike.
 type System struct {
-	Name             string
-	ConnectionSystem string
+	Name string
 	// Both are lazy, so that a function pays only for the kinds that it meets.
 	Kinds func() []resource.Kind
 	find  func(name string) (resource.Kind, bool)
 }
 
 var systems = []System{
-	small("argocd", connection.ArgoCD, argocd.Kinds),
-	small("cloudhsm", connection.AWS, cloudhsm.Kinds),
-	small("eks", connection.AWS, eks.Kinds),
-	{"rancher", connection.Rancher, sync.OnceValue(rancher.Kinds), rancher.Kind},
+	small("argocd", argocd.Kinds),
+	small("cloudhsm", cloudhsm.Kinds),
+	small("eks", func() []resource.Kind { return []resource.Kind{eks.Kind()} }),
+	small("fleet", func() []resource.Kind { return []resource.Kind{template.Kind(kinds{})} }),
+	{"rancher", sync.OnceValue(func() []resource.Kind { return append(rancher.Kinds(), rancherEnrollment()) }), func(name string) (resource.Kind, bool) {
+		if strings.EqualFold(name, resource.RancherEnrollment) {
+			return rancherEnrollment(), true
+		}
+		return rancher.Kind(name)
+	}},
+}
+
+var rancherEnrollment = sync.OnceValue(fromrancher.Kind)
+
+// Workflow is a state machine with its functions, and the sort of connection that they test.
+type Workflow struct{ Name, ConnectionSystem string }
+
+// Workflows lists them in order of name.
+func Workflows() []Workflow {
+	return []Workflow{{"argocd", connection.ArgoCD}, {"cloudhsm", connection.AWS}, {resource.FleetWorkflow, connection.AWS}, {"rancher", connection.Rancher}}
 }
 
 // small is a system with so few kinds that finding one may describe them all.
-func small(name, connectionSystem string, describe func() []resource.Kind) System {
+func small(name string, describe func() []resource.Kind) System {
 	describe = sync.OnceValue(describe)
-	return System{name, connectionSystem, describe, func(name string) (resource.Kind, bool) {
+	return System{name, describe, func(name string) (resource.Kind, bool) {
 		for _, kind := range describe() {
 			if strings.EqualFold(kind.Name, name) {
 				return kind, true

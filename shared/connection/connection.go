@@ -16,6 +16,8 @@ const (
 	AWS     = "aws"
 	ArgoCD  = "argocd"
 	Rancher = "rancher"
+	// None is for a kind that reaches no server itself. Its one connection only bounds its runs.
+	None = "none"
 )
 
 // Connection holds no secret: those are in its Credentials.

@@ -3,30 +3,26 @@ package eks
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/muster/muster/events"
+	"github.com/muster/muster/shared/argocd"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
+	"github.com/muster/muster/shared/fleet"
 	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/resource"
-	"github.com/muster/muster/shared/state"
 )
 
 // A child says in its annotations which cluster it is for, and which build of
 // it, so an enrollment has no list of its own that could get out of step.
 const (
-	clusterKey = "muster.dev/eks-cluster"
+	clusterKey = fleet.EKSClusterKey
 	createdKey = "muster.dev/eks-created"
 )
 
 const (
-	argoCDCluster  = "argocd.Cluster"
-	rancherCluster = "rancher.Cluster"
+	argoCDCluster  = fleet.ArgoCDCluster
+	rancherCluster = fleet.RancherCluster
 )
 
 // target is an Argo CD or a Rancher that clusters are registered in.
@@ -47,91 +43,75 @@ func (s spec) targets() []target {
 	return targets
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]`)
-
-// dnsText is text as a DNS label could hold it, which Rancher's names must be.
-func dnsText(text string) string { return notInName.ReplaceAllString(strings.ToLower(text), "-") }
-
-// addressOf is NAME-ACCOUNT-REGION, and -CONNECTION for any but the default. A
-// hash stands in for whatever had to be changed or cut. It never depends on
-// which other clusters exist.
+// addressOf is NAME-ACCOUNT-REGION, and -CONNECTION for any but the default. It never depends on which other clusters exist.
 func (t target) addressOf(id clusterID) resource.Address {
 	parts := []string{id.name, id.account, id.region}
 	if t.connection != resource.DefaultConnection {
 		parts = append(parts, t.connection)
 	}
-	name := strings.Join(parts, "-")
-	if len(validation.IsDNS1123Label(name)) > 0 {
-		name = dnsText(name)
-		hash := "-" + encode.Digest(strings.Join(parts, "/"))[:10]
-		name = strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength-len(hash))], "-") + hash
+	return resource.AddressOf(t.kind, fleet.NameOf(parts...))
+}
+
+func (s spec) addressesOf(id clusterID) (addresses []resource.Address) {
+	for _, t := range s.targets() {
+		addresses = append(addresses, t.addressOf(id))
 	}
-	return resource.AddressOf(t.kind, name)
+	return addresses
 }
 
-type metadata struct {
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
+func (c cluster) facts() fleet.Facts {
+	facts := fleet.Facts{
+		fleet.Name: c.name, fleet.Account: c.account, fleet.Region: c.region, fleet.ARN: c.arn, fleet.Server: c.endpoint,
+		fleet.Version: c.version, fleet.VPC: c.vpc, fleet.OIDCIssuer: c.issuer,
+	}
+	facts.Add(fleet.Tags, c.tags)
+	return facts
 }
 
-// childSpec is what an enrollment sets or reads of either kind's spec. Rancher
-// has the metadata at the top.
-type childSpec struct {
-	metadata
-	Access *kube.Access `json:"access,omitempty"`
-
-	Metadata metadata    `json:"metadata,omitzero"`
-	Project  string      `json:"project,omitempty"`
-	Config   argoCDLogin `json:"config,omitzero"`
-
-	OrphanApplications bool `json:"orphanApplications,omitempty"`
+// bridgeAnnotations are those that GitOps Bridge's ApplicationSets read, and two more of their sort.
+var bridgeAnnotations = map[string]string{
+	"aws_cluster_name": fleet.Name, "aws_account_id": fleet.Account, "aws_region": fleet.Region, "aws_vpc_id": fleet.VPC,
+	"aws_oidc_issuer": fleet.OIDCIssuer, "kubernetes_version": fleet.Version,
 }
 
-type argoCDLogin struct {
-	AWS struct {
-		ClusterName string `json:"clusterName"`
-		RoleARN     string `json:"roleArn"`
-	} `json:"awsAuthConfig"`
-}
-
-func (c childSpec) annotation(key string) string {
-	return cmp.Or(c.Metadata.Annotations[key], c.Annotations[key])
-}
-
-// childSpecFor registers a cluster that is reached through the connection via.
-func (s spec) childSpecFor(t target, c cluster, via string) childSpec {
-	child := childSpec{Access: &kube.Access{EKS: &kube.EKSAccess{
+// childSpecFor registers a cluster that is reached through the connection via. Role is the one that Argo CD assumes.
+func (s spec) childSpecFor(t target, c cluster, via, rancherID string) (_ json.RawMessage, role string, err error) {
+	access := kube.Access{EKS: &kube.EKSAccess{
 		ClusterName: c.name, Connection: via, CreateAccessEntries: s.CreateAccessEntries, EnableAccessEntries: s.enablesAccessEntries(),
-	}}}
-	meta := metadata{s.labels(c.tags), map[string]string{clusterKey: c.arn, createdKey: c.created.Format(time.RFC3339Nano)}}
+	}}
+	base := fleet.Naming{Labels: s.labels(c.tags), Annotations: map[string]string{clusterKey: c.arn, createdKey: c.build()}}
+	facts := c.facts()
+	facts[fleet.RancherID] = rancherID
+	facts.Add(fleet.Labels, base.Labels)
 	if t.kind == rancherCluster {
-		child.metadata = meta
-		return child
+		filled, err := s.Rancher.Fill(facts, base, fleet.DNSText)
+		return encode.JSON(struct {
+			fleet.Naming
+			Access kube.Access `json:"access"`
+		}{filled, access}), "", err
 	}
-	child.Metadata, child.Project = meta, s.ArgoCD.Project
-	if s.ArgoCD.RoleARN != "" {
-		child.Config.AWS.ClusterName, child.Config.AWS.RoleARN = c.name, s.ArgoCD.roleIn(c.account)
+	for key, fact := range bridgeAnnotations {
+		if facts[fact] != "" {
+			base.Annotations[key] = facts[fact]
+		}
 	}
-	return child
+	filled, err := s.ArgoCD.Fill(facts, base, nil)
+	role, noRole := facts.Fill(s.ArgoCD.rolePattern(), nil)
+	child := s.ArgoCD.Spec(filled, access)
+	if role != "" {
+		child.Config.AWSAuth = &argocd.AWSAuth{ClusterName: c.name, RoleARN: role}
+	}
+	return encode.JSON(child), role, cmp.Or(err, noRole)
 }
+
+func (c cluster) build() string { return c.created.Format(time.RFC3339Nano) }
 
 // registration is a stored argocd.Cluster or rancher.Cluster, whoever owns it.
 type registration struct {
-	target
-	document          resource.Document
-	owner             state.Owner
-	remoteID, message string
-	cause             state.Cause
-	deleting          bool
-	// working and stuck say that it will, and will not, move on by itself.
-	working, stuck bool
-	// failedAt is zero unless it is Failed.
-	failedAt time.Time
+	fleet.Member
+	target target
 	// guarded says that Applications can hold up its delete.
 	guarded bool
-	// held lists the consequences that its change waits for, and askedAt is when that was last requested.
-	held    []events.Consequence
-	askedAt time.Time
 	// role is the one that Argo CD assumes, and via the AWS connection.
 	role, via string
 
@@ -139,24 +119,21 @@ type registration struct {
 	created time.Time
 }
 
-func registrationOf(r *state.Record) registration {
-	reg := registration{
-		target: target{r.Document.Kind, r.Document.Connection}, document: r.Document, owner: r.Owner,
-		remoteID: r.Remote.ID, message: r.Message(), cause: r.Result.Cause, deleting: r.Deleting, working: r.Busy() && !r.Paused,
+func registrationOf(m fleet.Member) registration {
+	// Rancher has the metadata at the top. Only other people's documents hold references, or lack the annotations.
+	var child struct {
+		argocd.Spec
+		Annotations map[string]string
 	}
-	reg.stuck = !reg.working && (r.Busy() || r.Status() == state.Failed || r.Status() == state.Waiting)
-	if r.Status() == state.Failed {
-		reg.failedAt = r.Result.FailedAt
+	_ = json.Unmarshal(m.Spec, &child)
+	reg := registration{Member: m, target: target{m.Kind, m.Connection}, guarded: m.Kind == argoCDCluster && !child.OrphanApplications}
+	if child.Config.AWSAuth != nil {
+		reg.role = child.Config.AWSAuth.RoleARN
 	}
-	reg.held, reg.askedAt = r.Held(), r.RequestedAt
-	// Only other people's documents hold references, or lack the annotations.
-	var child childSpec
-	_ = json.Unmarshal(r.Document.Spec, &child)
-	if reg.role = child.Config.AWS.RoleARN; child.Access != nil && child.Access.EKS != nil {
+	if child.Access != nil && child.Access.EKS != nil {
 		reg.via = child.Access.EKS.Connection
 	}
-	reg.guarded = reg.kind == argoCDCluster && !child.OrphanApplications
-	reg.cluster, _ = parseClusterARN(child.annotation(clusterKey))
-	reg.created, _ = time.Parse(time.RFC3339Nano, child.annotation(createdKey))
+	reg.cluster, _ = parseClusterARN(cmp.Or(child.Metadata.Annotations[clusterKey], child.Annotations[clusterKey]))
+	reg.created, _ = time.Parse(time.RFC3339Nano, cmp.Or(child.Metadata.Annotations[createdKey], child.Annotations[createdKey]))
 	return reg
 }

@@ -2,13 +2,12 @@ package eks
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/pem"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/shared/argocd"
 	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/fleet"
 	"github.com/muster/muster/shared/provider"
 	rancher "github.com/muster/muster/shared/rancher/api"
 )
@@ -30,7 +29,7 @@ type directory struct {
 type clue struct{ sort, text string }
 
 // nameClue is the one clue that several clusters can share.
-func nameClue(name string) clue { return clue{"name", dnsText(name)} }
+func nameClue(name string) clue { return clue{"name", fleet.DNSText(name)} }
 
 // serverClue takes a URL or an ARN.
 func serverClue(server string) clue {
@@ -40,13 +39,12 @@ func serverClue(server string) clue {
 	return clue{"url", strings.TrimSuffix(strings.TrimRight(strings.ToLower(server), "/"), ":443")}
 }
 
-// caClue takes base64 of PEM. Every EKS cluster has a CA of its own.
-func caClue(encoded string) clue {
-	text, _ := base64.StdEncoding.DecodeString(encoded)
-	if block, _ := pem.Decode(text); block != nil {
-		return clue{"ca", string(block.Bytes)}
+// caClues takes base64 of PEM, which has two certificates while a CA is being rotated.
+func caClues(encoded string) (clues []clue) {
+	for _, digest := range fleet.Authorities(encoded) {
+		clues = append(clues, clue{"ca", digest})
 	}
-	return clue{"ca", encoded}
+	return clues
 }
 
 func (e enrollment) readDirectory(ctx context.Context, t target) directory {
@@ -102,7 +100,9 @@ func (d directory) addFromRancher(o rancher.Object) {
 	case o.Text("annotations", clusterKey) != "":
 		d.add(serverClue(o.Text("annotations", clusterKey)), e)
 	case o.Text("caCert") != "":
-		d.add(caClue(o.Text("caCert")), e)
+		for _, ca := range caClues(o.Text("caCert")) {
+			d.add(ca, e)
+		}
 	case o.Text("eksConfig", "displayName") != "":
 		d.add(nameClue(o.Text("eksConfig", "displayName")), e)
 	case slices.Contains([]string{"", "imported", "amazonelasticcontainerservice"}, strings.ToLower(o.Text("driver"))) &&
@@ -114,7 +114,7 @@ func (d directory) addFromRancher(o rancher.Object) {
 // lookUp finds the registrations that a cluster has. They are only a guess if
 // nothing but the name leads to them.
 func (d directory) lookUp(t target, c cluster) (found []existing, byName bool) {
-	for _, sure := range []clue{serverClue(c.endpoint), serverClue(c.arn), caClue(c.ca), nameClue(t.addressOf(c.clusterID).Name())} {
+	for _, sure := range slices.Concat([]clue{serverClue(c.endpoint), serverClue(c.arn)}, caClues(c.ca), []clue{nameClue(t.addressOf(c.clusterID).Name())}) {
 		if found := d.byClue[sure]; len(found) > 0 {
 			return found, false
 		}

@@ -18,7 +18,9 @@ import (
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
+	"github.com/muster/muster/shared/fleet"
 	"github.com/muster/muster/shared/kube"
+	"github.com/muster/muster/shared/provider"
 )
 
 const (
@@ -42,6 +44,11 @@ type clusterID struct {
 
 func (id clusterID) String() string { return fmt.Sprintf("%s (%s)", id.name, id.place) }
 
+// focus is the cluster as a run's focus holds it.
+func (id clusterID) focus() string {
+	return "arn:aws:eks:" + id.region + ":" + id.account + ":cluster/" + id.name
+}
+
 func parseClusterARN(text string) (clusterID, bool) {
 	parsed, err := arn.Parse(text)
 	name, isCluster := strings.CutPrefix(parsed.Resource, "cluster/")
@@ -50,11 +57,12 @@ func parseClusterARN(text string) (clusterID, bool) {
 
 type cluster struct {
 	clusterID
-	arn, endpoint, ca string
-	created           time.Time
-	running           bool
-	configMapOnly     bool
-	tags              map[string]string
+	arn, endpoint, ca    string
+	version, vpc, issuer string
+	created              time.Time
+	running              bool
+	configMapOnly        bool
+	tags                 map[string]string
 }
 
 // account is what one connection showed.
@@ -62,6 +70,7 @@ type account struct {
 	// place is zero if the connection itself could not be read.
 	place
 	connection string
+	via        connection.Connection
 	// allowsGrant refuses a role that the connection does not let into its clusters.
 	allowsGrant func(roleARN string) error
 	clusters    map[string]cluster
@@ -79,47 +88,61 @@ func (e enrollment) clientFor(c connection.Connection) *eks.Client {
 	return eks.NewFromConfig(e.AWSFor(c))
 }
 
-// readFleet lists each place once. Known names the clusters that must be asked
-// for even if the listing leaves them out.
-func (e enrollment) readFleet(ctx context.Context, connections []string, known map[place][]string) []*account {
-	var accounts []*account
-	var group errgroup.Group
-	group.SetLimit(accountsAtOnce)
-	for _, name := range connections {
-		c, err := e.Connection(ctx, connection.AWS, name)
-		if err == nil {
-			err = c.AllowsKind(kindName)
+// accountsOf gives an account for each place that some names or patterns lead to, and for each that leads nowhere.
+func (e enrollment) accountsOf(patterns []string, connections []connection.Connection) (accounts []*account) {
+	placed := map[place]bool{}
+	for _, pattern := range patterns {
+		err := provider.NoConnection(connection.KeyOf(connection.AWS, pattern))
+		isPattern := strings.Contains(pattern, "*")
+		if isPattern {
+			err = failure.Finalf("no AWS connection that allows %s matches %q; muster connections lists them", kindName, pattern)
+		}
+		for _, c := range connections {
+			if c.System != connection.AWS || !covers([]string{pattern}, c.Name) || isPattern && c.AllowsKind(kindName) != nil {
+				continue
+			}
+			if err = c.AllowsKind(kindName); err == nil && !placed[e.placeOf(c)] {
+				placed[e.placeOf(c)], accounts = true, append(accounts, e.accountOf(c))
+			}
 		}
 		if err != nil {
-			accounts = append(accounts, &account{connection: name, err: err})
+			accounts = append(accounts, &account{connection: pattern, err: err})
+		}
+	}
+	return accounts
+}
+
+// readAccounts describes the clusters that known names and, if whole, all that the accounts list.
+func (e enrollment) readAccounts(ctx context.Context, accounts []*account, known map[place][]string, whole bool) {
+	var group errgroup.Group
+	group.SetLimit(accountsAtOnce)
+	for _, a := range accounts {
+		if a.err != nil {
 			continue
 		}
-		a := e.accountOf(c)
-		if slices.ContainsFunc(accounts, func(other *account) bool { return other.place == a.place }) {
-			continue
-		}
-		accounts = append(accounts, a)
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, listTimeout)
 			defer cancel()
-			api := e.clientFor(c)
-			names, err := listClusters(ctx, api)
-			if err == nil {
-				err = a.describe(ctx, api, append(names, known[a.place]...))
+			api := e.clientFor(a.via)
+			var names []string
+			if whole {
+				names, a.err = listClusters(ctx, api)
 			}
-			if a.err = err; err != nil {
-				e.Log.Warn("could not read an account's clusters", "connection", name, "error", err)
+			if a.err == nil {
+				a.err = a.describe(ctx, api, append(names, known[a.place]...))
+			}
+			if a.err != nil {
+				e.Log.Warn("could not read an account's clusters", "connection", a.connection, "error", a.err)
 			}
 			return nil
 		})
 	}
 	_ = group.Wait()
-	return accounts
 }
 
 func (e enrollment) accountOf(c connection.Connection) *account {
 	return &account{
-		place: e.placeOf(c), connection: c.Name, clusters: map[string]cluster{}, gone: map[string]bool{},
+		place: e.placeOf(c), connection: c.Name, via: c, clusters: map[string]cluster{}, gone: map[string]bool{},
 		allowsGrant: func(roleARN string) error { return c.AllowsGrant(roleARN, e.Deployment.Account) },
 	}
 }
@@ -161,7 +184,10 @@ func (a *account) describe(ctx context.Context, api eks.DescribeClusterAPIClient
 }
 
 func clusterOf(id clusterID, c *types.Cluster) cluster {
+	identity := cmp.Or(c.Identity, &types.Identity{})
 	return cluster{
+		version: aws.ToString(c.Version), vpc: aws.ToString(cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{}).VpcId),
+		issuer:    aws.ToString(cmp.Or(identity.Oidc, &types.OIDC{}).Issuer),
 		clusterID: id, arn: aws.ToString(c.Arn), tags: c.Tags, created: aws.ToTime(c.CreatedAt).UTC().Truncate(time.Millisecond),
 		endpoint: aws.ToString(c.Endpoint), ca: aws.ToString(cmp.Or(c.CertificateAuthority, &types.Certificate{}).Data),
 		configMapOnly: c.AccessConfig == nil || c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
@@ -174,19 +200,11 @@ func clusterOf(id clusterID, c *types.Cluster) cluster {
 // name the calling function and the request, and would make every sweep write.
 func (a *account) trouble() string {
 	if a.place == (place{}) {
-		return steady(a.err, "connection "+a.connection+" could not be read")
+		return fleet.Steady(a.err, "connection "+a.connection+" could not be read")
 	}
 	who := fmt.Sprintf("connection %s (%s)", a.connection, a.place)
 	if errors.Is(a.err, kube.ErrRefused) {
 		return who + " denies access; check its role's trust policy, external id and EKS rights, and the deployment's connectionRoleArns, with: muster doctor"
 	}
 	return who + " could not be read in full; the next sweep tries again, and muster doctor gives the cause"
-}
-
-// steady is a final error's text, which does not vary, or else otherwise.
-func steady(err error, otherwise string) string {
-	if failure.IsFinal(err) {
-		return err.Error()
-	}
-	return otherwise
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/shared/fleet"
 	rancher "github.com/muster/muster/shared/rancher/api"
 )
 
@@ -53,7 +54,7 @@ func TestAnyTagMakesAValidLabel(t *testing.T) {
 	tags := rapid.StringMatching(`[a-zÅ日 _.:/=+@-]{0,90}`)
 	for seed := range examples {
 		tag := tags.Example(seed)
-		key, value := labelKey(tag), labelText(tag)
+		key, value := labelKey(tag), fleet.LabelText(tag)
 		if key != "" && len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0 {
 			t.Errorf("the tag %q gives the key %q and the value %q", tag, key, value)
 		}

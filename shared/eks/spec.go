@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/muster/muster/shared/fleet"
+	"github.com/muster/muster/shared/kube"
 	"github.com/muster/muster/shared/resource"
 )
 
-const defaultMaxRemovals = 10
-
 type spec struct {
-	Connections         []string          `json:"connections,omitempty" doc:"The AWS connections whose clusters are covered. Default: the document's own."`
-	MatchTags           map[string]string `json:"matchTags,omitempty" selector:"true" doc:"The tags that a cluster must all have. Default: every cluster matches."`
+	Connections         []string          `json:"connections,omitempty" oneOrMore:"true" doc:"The AWS connections whose clusters are covered; * matches any text. Default: the document's own."`
+	MatchTags           resource.Selector `json:"matchTags,omitempty" selector:"true" doc:"The tags that a cluster must all have, each with a value or a list of alternatives. Default: every cluster matches."`
 	LabelsFromTags      []string          `json:"labelsFromTags,omitempty" doc:"The tags that become labels of the registrations."`
 	ArgoCD              *argoCDBlock      `json:"argocd,omitempty" switch:"true" doc:"Keep an argocd.Cluster for each cluster."`
 	Rancher             *rancherBlock     `json:"rancher,omitempty" switch:"true" doc:"Keep a rancher.Cluster for each cluster."`
@@ -27,13 +29,13 @@ type spec struct {
 }
 
 type argoCDBlock struct {
-	Connection string `json:"connection,omitempty" doc:"The Argo CD connection. Default: default."`
-	Project    string `json:"project,omitempty" doc:"The project that the clusters belong to."`
-	RoleARN    string `json:"roleArn,omitempty" doc:"The role that Argo CD assumes, with {account} for each cluster's account id. Default: Muster makes a service account."`
+	fleet.ArgoCD
+	RoleARN string `json:"roleArn,omitempty" doc:"A pattern for the role that Argo CD assumes, such as arn:aws:iam::{account}:role/argocd. Default: Muster makes a service account."`
 }
 
 type rancherBlock struct {
 	Connection string `json:"connection,omitempty" doc:"The Rancher connection. Default: default."`
+	fleet.Naming
 }
 
 type outputs struct {
@@ -51,36 +53,38 @@ func (s spec) connections(own string) []string {
 	return s.Connections
 }
 
-func (s spec) matches(tags map[string]string) bool {
-	for key, want := range s.MatchTags {
-		if have, ok := tags[key]; !ok || have != want {
-			return false
-		}
-	}
-	return true
+// covers reports whether one of some names or patterns stands for a connection.
+func covers(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // check lets only * through
+		return matched
+	})
 }
-
-func (s spec) maxRemovals() int { return *cmp.Or(s.MaxRemovals, new(defaultMaxRemovals)) }
 
 func (s spec) enablesAccessEntries() bool {
 	return *cmp.Or(s.EnableAccessEntries, s.CreateAccessEntries, new(true))
 }
 
 var (
-	accountPlaceholder = regexp.MustCompile(`\$?\{(?i:account(_?id)?)\}|\*`)
+	// These are the ways in which people spell the account of a role.
+	accountPlaceholder = regexp.MustCompile(`\$?\{(?i:account(_?id)?)\}|:\*:`)
 	roleARN            = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+$`)
-	notInLabel         = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 )
 
-func (b argoCDBlock) roleIn(account string) string {
-	return accountPlaceholder.ReplaceAllLiteralString(b.RoleARN, account)
+func (b argoCDBlock) rolePattern() string {
+	return accountPlaceholder.ReplaceAllStringFunc(b.RoleARN, func(written string) string {
+		if written == ":*:" {
+			return ":{account}:"
+		}
+		return "{account}"
+	})
 }
 
 func (s spec) labels(tags map[string]string) map[string]string {
 	labels := map[string]string{}
 	for _, tag := range s.LabelsFromTags {
 		if value, ok := tags[tag]; ok {
-			labels[labelKey(tag)] = labelText(value)
+			labels[labelKey(tag)] = fleet.LabelText(value)
 		}
 	}
 	return labels
@@ -90,14 +94,7 @@ func labelKey(tag string) string {
 	if len(validation.IsQualifiedName(tag)) == 0 {
 		return tag
 	}
-	return labelText(tag)
-}
-
-// labelText fits a tag's text into a label, which takes far less. Otherwise one
-// tag such as "Data Platform" would keep a cluster from being registered.
-func labelText(text string) string {
-	text = strings.Trim(notInLabel.ReplaceAllString(text, "-"), "._-")
-	return strings.Trim(text[:min(len(text), validation.LabelValueMaxLength)], "._-")
+	return fleet.LabelText(tag)
 }
 
 func check(doc resource.Document) error {
@@ -105,29 +102,34 @@ func check(doc resource.Document) error {
 	if err := json.Unmarshal(doc.Spec, &s); err != nil {
 		return err
 	}
-	var problems resource.Problems
+	problems := append(fleet.CheckEnvelope(doc, s.MaxRemovals), s.MatchTags.Check("spec.matchTags")...)
 	refuse := func(when bool, field, cause string) {
 		if when {
 			problems = append(problems, resource.Problem{Field: field, Cause: cause})
 		}
 	}
-	refuse(doc.Import != "", "import", "an enrollment exists only in Muster; to take over registrations, set spec.adoptExisting")
-	refuse(doc.ReadOnly, "readOnly", "an enrollment exists only in Muster, so there is none to look up")
 	refuse(s.ArgoCD == nil && s.Rancher == nil, "spec", "give argocd, rancher or both; {} takes the default connection")
 	refuse(s.Connections != nil && len(s.Connections) == 0, "spec.connections", "name at least one AWS connection, or leave the list out")
-	refuse(s.maxRemovals() < 0, "spec.maxRemovals", "give 0 or more")
 	refuse(s.enablesAccessEntries() && s.CreateAccessEntries != nil && !*s.CreateAccessEntries,
 		"spec.enableAccessEntries", "is of no use while createAccessEntries is false; remove one of them")
-	if b := s.ArgoCD; b != nil && b.RoleARN != "" {
-		_, name, _ := strings.Cut(b.RoleARN, ":role/")
-		refuse(!roleARN.MatchString(b.roleIn("123456789012")) || strings.Contains(name, "*"),
-			"spec.argocd.roleArn", "give a role's ARN with {account} for the account id, such as arn:aws:iam::{account}:role/argocd")
+	available := fleet.Placeholders()
+	if s.Rancher != nil {
+		// Rancher gives a cluster its id only once it has been told of it.
+		_, wrong := s.Rancher.Sample("spec.rancher", slices.DeleteFunc(fleet.Placeholders(), func(name string) bool { return name == fleet.RancherID }))
+		problems = append(problems, wrong...)
+	} else {
+		available = slices.DeleteFunc(available, func(name string) bool { return name == fleet.RancherID })
 	}
-	if b := s.ArgoCD; b != nil && b.Project != "" {
-		refuse(len(validation.IsDNS1123Subdomain(b.Project)) > 0, "spec.argocd.project", "give a project's name: lower-case letters, digits, dashes and dots")
+	if b := s.ArgoCD; b != nil {
+		problems = append(problems, b.Check(available, kube.Access{EKS: &kube.EKSAccess{ClusterName: "x"}})...)
+		role, err := fleet.Sample(b.rolePattern(), available)
+		refuse(err != nil, "spec.argocd.roleArn", fmt.Sprint(err))
+		refuse(err == nil && b.RoleARN != "" && !roleARN.MatchString(role),
+			"spec.argocd.roleArn", "give a role's ARN with {account} for the account id, such as arn:aws:iam::{account}:role/argocd")
+		refuse(b.RoleARN != "" && b.RotateAfterDays != nil, "spec.argocd.rotateAfterDays", "is of no use with roleArn, as Argo CD then gets no token; remove one of them")
 	}
 	for i, name := range s.Connections {
-		refuse(name == "", fmt.Sprintf("spec.connections[%d]", i), "name an AWS connection")
+		refuse(name == "" || strings.ContainsAny(name, `?[\`), fmt.Sprintf("spec.connections[%d]", i), "name an AWS connection, or a pattern in which * is any text")
 	}
 	tagOf := map[string]string{}
 	for i, tag := range s.LabelsFromTags {

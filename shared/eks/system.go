@@ -13,23 +13,21 @@ import (
 	"github.com/muster/muster/shared/resource"
 )
 
-const kindName = "eks.Enrollment"
+const kindName = resource.EKSEnrollment
 
-// Kinds describes the system's kinds.
-func Kinds() []resource.Kind { return []resource.Kind{enrollment{}.Describe()} }
+type enrollment struct{ fleet.Members }
 
-// System drives the system's kinds.
-func System(services provider.Services, members fleet.Members) provider.System {
-	e := enrollment{services, members}
-	return provider.System{ConnectionSystem: connection.AWS, Kinds: []provider.Driver{provider.Bind(e)}, Check: e.checkConnection}
+type subject = fleet.Subject[spec]
+
+// Kind describes eks.Enrollment.
+func Kind() resource.Kind { return enrollment{}.Describe() }
+
+// Driver runs it.
+func Driver(members fleet.Members) provider.Driver { return provider.Bind(enrollment{members}.kind()) }
+
+func (e enrollment) kind() fleet.Kind[spec, seen] {
+	return fleet.Kind[spec, seen]{Source: e, Members: e.Members}
 }
-
-type enrollment struct {
-	provider.Services
-	members fleet.Members
-}
-
-type subject = provider.Subject[spec, memory]
 
 func (enrollment) Describe() resource.Kind {
 	return resource.Kind{
@@ -38,30 +36,22 @@ func (enrollment) Describe() resource.Kind {
 		ConnectionSystem: connection.AWS,
 		Spec:             resource.TypeOf[spec](),
 		Outputs:          resource.TypeOf[outputs](),
-		Members:          []string{argoCDCluster, rancherCluster},
+		Members:          []string{fleet.ArgoCDCluster + "/", fleet.RancherCluster + "/"},
 		Check:            check,
 	}
 }
 
-// Find finds nothing, as an enrollment exists only in Muster.
-func (enrollment) Find(context.Context, connection.Connection, provider.Query) ([]provider.External, error) {
-	return nil, nil
-}
-
-func (e enrollment) checkConnection(ctx context.Context, c connection.Connection) []provider.Check {
-	if c.AllowsKind(kindName) != nil {
-		return nil
+// CheckConnection tests whether an AWS connection can list clusters.
+func CheckConnection(members fleet.Members) func(context.Context, connection.Connection) []provider.Check {
+	e := enrollment{members}
+	return func(ctx context.Context, c connection.Connection) []provider.Check {
+		if c.AllowsKind(kindName) != nil {
+			return nil
+		}
+		names, err := listClusters(ctx, e.clientFor(c))
+		if err != nil {
+			return []provider.Check{{Message: fmt.Sprintf("%v; if the connection is not for EKS, list its kinds", err)}}
+		}
+		return []provider.Check{{OK: true, Message: fmt.Sprintf("EKS lists %s in %s", fleet.Count(len(names), "cluster"), e.placeOf(c))}}
 	}
-	names, err := listClusters(ctx, e.clientFor(c))
-	if err != nil {
-		return []provider.Check{{Message: fmt.Sprintf("%v; if the connection is not for EKS, list its kinds", err)}}
-	}
-	return []provider.Check{{OK: true, Message: fmt.Sprintf("EKS lists %s in %s", count(len(names), "cluster"), e.placeOf(c))}}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

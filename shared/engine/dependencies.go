@@ -31,6 +31,10 @@ func (o *round) awaitDependencies(ctx context.Context) error {
 
 // awaitDependants ends the run of a delete while a dependant is left.
 func (o *round) awaitDependants(ctx context.Context) error {
+	if o.r.ClusterGone {
+		// What depends on it went with the cluster, and would keep a new one of its name from joining.
+		return o.apply(state.DependantsRead{})
+	}
 	dependants, err := o.firstDependants(ctx, o.r)
 	var cycle []resource.Address
 	if err == nil && len(dependants) > 0 {

@@ -101,9 +101,9 @@ func (o *round) gatherMembers(ctx context.Context) error {
 	if len(kind.Members) == 0 || moved.From == moved.To {
 		return nil
 	}
-	for _, memberKind := range kind.Members {
-		for member, err := range o.Store.Records(ctx, memberKind+"/") {
-			if err == nil && member.Owner == state.ParentOwner(moved.From) {
+	for _, prefix := range kind.Members {
+		for member, err := range o.Store.Records(ctx, prefix) {
+			if err == nil && member.Owner == state.ParentOwner(moved.From).In(o.r.Owner.Team()) {
 				_, _, err = o.update(ctx, member.Address(), member, moved)
 			}
 			if err != nil {

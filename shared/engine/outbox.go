@@ -110,6 +110,16 @@ func (e *Engine) wakeOthers(ctx context.Context, r *state.Record, messages []sta
 			due = append(due, wakeUp{address, state.DependencyChanged{Dependency: r}})
 		}
 	}
+	if r.IsRegistration() && slices.ContainsFunc(messages, func(m state.Message) bool { return m.WakeDependants || m.Type == events.ResourceDeleted }) {
+		templates, err := e.Store.Dependants(ctx, state.AnyCluster, 0)
+		if err != nil {
+			return err
+		}
+		// The cause names no cluster, as a team may read it.
+		for _, address := range templates {
+			due = append(due, wakeUp{address, state.Nudged{Why: state.Cause{Reason: state.OtherChanged, Key: "a cluster"}, Cluster: focusOf(r)}})
+		}
+	}
 	for _, m := range messages {
 		if m.Parent != "" {
 			due = append(due, wakeUp{m.Parent, state.Nudged{Why: state.Cause{Reason: state.OtherChanged, Key: string(r.Address())}}})
@@ -130,6 +140,14 @@ func (e *Engine) wakeOthers(ctx context.Context, r *state.Record, messages []sta
 	})
 	e.dispatchAll(ctx, slices.Concat(commands...))
 	return err
+}
+
+// focusOf is empty for a registration that no enrollment made, as it does not say what its twin is.
+func focusOf(r *state.Record) string {
+	if len(r.Member.Twins) == 0 {
+		return ""
+	}
+	return state.Join(r.Member.Twins, " ")
 }
 
 func (e *Engine) wake(ctx context.Context, w wakeUp) ([]state.Command, error) {

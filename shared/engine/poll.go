@@ -117,7 +117,32 @@ func (o *round) write(ctx context.Context) error {
 	if o.other != nil {
 		rewrites = append(rewrites, *o.other)
 	}
-	return o.Store.WriteAll(ctx, rewrites...)
+	err := o.Store.WriteAll(ctx, rewrites...)
+	if errors.Is(err, ErrConflict) && o.other == nil && o.r.Address().IsParent() {
+		return o.writePastNudges(ctx)
+	}
+	return err
+}
+
+// writePastNudges stores a parent's round even though it was called for another meanwhile.
+func (o *round) writePastNudges(ctx context.Context) error {
+	overtaken := false
+	err := o.withNewest(ctx, o.r.Address(), nil, func(newest *state.Record) error {
+		event, next := state.NudgedMeanwhile{Read: o.stored, Newest: newest}, *o
+		if overtaken = !event.Holds(); overtaken {
+			return nil
+		}
+		next.commands = slices.Clone(o.commands)
+		if err := cmp.Or(next.apply(event), o.Store.WriteAll(ctx, Rewrite{Before: newest, After: next.r})); err != nil {
+			return err
+		}
+		*o = next
+		return nil
+	})
+	if overtaken {
+		return ErrConflict
+	}
+	return err
 }
 
 func (o *round) play(ctx context.Context) error {

@@ -26,7 +26,7 @@ type Runner struct {
 	drivers func() map[string]provider.Driver
 }
 
-// NewRunner drives the system whose kinds' names start with name.
+// NewRunner drives the kinds of the workflow that has this name.
 func NewRunner(name string, e *Engine, system provider.System) *Runner {
 	drivers := sync.OnceValue(func() map[string]provider.Driver {
 		drivers := map[string]provider.Driver{}
@@ -73,7 +73,8 @@ func (n *Runner) resolve(r *state.Record, to Route, purpose provider.Purpose) (r
 	c.Connection, c.Now, c.Vault, c.SecretVersions = to.Connection, n.Now(), n.Secrets, map[string]string{}
 	c.Purpose, c.KeepDrift, c.Guards = purpose, purpose != provider.ForPlan && r.KeepsDrift(), to.Guards()
 	s := resolved{RawSubject: &provider.RawSubject{Context: c, Spec: doc.Spec, Memory: r.Remote.Memory}}
-	if !r.Deleting {
+	// A template's secrets are its members'.
+	if !r.Deleting && doc.Kind != resource.Template {
 		s.unknown, s.secrets = unknown, resource.SecretsIn(kind, doc.Spec)
 	}
 	return s, nil

@@ -60,7 +60,10 @@ func (e *Engine) FaultOf(err error) *state.Fault {
 		return nil
 	}
 	_, moved := errors.AsType[misplaced](err)
-	return &state.Fault{Text: e.Printable(err.Error()), Terminal: failure.IsFinal(err), Wait: failure.WaitOf(err), InDoubt: failure.InDoubt(err), Denied: team.IsDenial(err), Misplaced: moved}
+	return &state.Fault{
+		Text: e.Printable(err.Error()), Terminal: failure.IsFinal(err), Wait: failure.WaitOf(err), InDoubt: failure.InDoubt(err), Denied: team.IsDenial(err), Misplaced: moved,
+		ClusterDown: errors.Is(err, failure.ErrClusterDown),
+	}
 }
 
 // hiding is a Driver whose errors and messages lack the subject's hidden values,

@@ -79,7 +79,7 @@ func (e *Engine) CheckDependencies(ctx context.Context, r *state.Record, records
 			return team.Denyf("%s belongs to team %s, and is not shared with this document's owner; %s", address, d.Owner.Team(), d.WayToShare(r.Owner))
 		}
 	}
-	for _, ref := range r.Document.References() {
+	for _, ref := range r.Document.AllReferences() {
 		if d := records[ref.FromResource]; d.Live() && guardsSecrets(d, r) && resource.IsSecretOutput(e.Kinds, ref) {
 			return team.Denyf("the %s is a secret, and crosses to another owner only if it is shared; %s", ref, d.WayToShare(r.Owner))
 		}
@@ -88,9 +88,10 @@ func (e *Engine) CheckDependencies(ctx context.Context, r *state.Record, records
 }
 
 // guardsSecrets reports whether a dependency keeps its secret outputs from a resource. Between
-// sets and stacks, what has been accepted once goes on working.
+// sets and stacks, what has been accepted once goes on working, and a template is checked for its members.
 func guardsSecrets(d, from *state.Record) bool {
-	accepted := from.Rollback || from.ReadyGeneration == from.Generation
+	parent, _ := from.Owner.Parent()
+	accepted := from.Rollback || from.ReadyGeneration == from.Generation || parent.Kind() == resource.Template
 	return !d.IsSharedWith(from.Owner) && (from.Owner.Team() != "" || d.Owner != "" && from.Owner != "" && !accepted)
 }
 

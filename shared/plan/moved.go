@@ -22,7 +22,7 @@ func checkMoved(ctx context.Context, n *engine.Runner, key connection.Key) ([]pr
 		if err != nil {
 			return nil, err
 		}
-		if r.Via == via && r.Remote.ID != "" && r.Successor == "" && !slices.ContainsFunc(r.Drift, diff.IsMissing) {
+		if r.Via == via && !r.Address().IsParent() && r.Remote.ID != "" && r.Successor == "" && !slices.ContainsFunc(r.Drift, diff.IsMissing) {
 			r.Document.Connection, r.Deleting, r.Remote.Place = candidate, false, ""
 			expected = append(expected, &engine.Sighting{Record: r})
 		}

@@ -76,8 +76,12 @@ type Context struct {
 	Allowances
 	// Guards names the connection if it has approvers.
 	Guards []string
-	// ShareWith and AskedBy are for a kind that has members to pass on.
+	// ShareWith, AskedBy, OnDrift and Team are for a kind that has members to pass on.
 	ShareWith, AskedBy []string
+	OnDrift            resource.OnDrift
+	Team               string
+	// Focus, for such a kind, names the clusters that a run is about. It is nil if that is all of them.
+	Focus []string
 	// Tenant is set in a look at a team's resource. The kind must keep it to the team's own objects.
 	Tenant *Tenant
 	// Declared reports whether any resource holds, imports or is making an object of the same

@@ -135,7 +135,7 @@ func (r *row) newDescription() resource.Kind {
 	spec.Fields = append(spec.Fields, r.additions...)
 	kind := resource.Kind{
 		Name: r.kind(), Doc: doc, ConnectionSystem: connection.Rancher, Spec: spec, Outputs: r.table.OutputsType(), Check: r.checkDocument,
-		Teams: r.teams, Inventoried: r.inventoried, Revocable: strings.HasSuffix(r.name, "RoleTemplateBinding"),
+		Teams: r.teams, Inventoried: r.inventoried, NamesItself: r.identity == anyName, Revocable: strings.HasSuffix(r.name, "RoleTemplateBinding"),
 	}
 	if r.apiType == "cluster" || r.apiType == provisioningType {
 		kind.ClusterLabels = clusterLabels

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/rancher/api"
+	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/team"
 )
 
@@ -72,8 +73,15 @@ func (e engine) confineObject(ctx context.Context, v *view, s *subject, seen *ob
 		return nil
 	}
 	var err error
+	tenant := s.Tenant
+	if s.Deleting {
+		// A team may take its own things out of a cluster that it may no longer use.
+		anywhere := *tenant.Team
+		anywhere.Clusters = resource.Selector{}
+		tenant = &provider.Tenant{Team: &anywhere, Owns: tenant.Owns}
+	}
 	if seen.object != nil {
-		err = e.confine(ctx, v, s.Tenant, seen.at, seen.object, true)
+		err = e.confine(ctx, v, tenant, seen.at, seen.object, true)
 	}
 	switch {
 	case s.Import != "" && s.ID == "" && (seen.object == nil || team.IsDenial(err)):

@@ -4,6 +4,7 @@ package resource
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -29,6 +30,30 @@ func (a Address) Name() string {
 func (a Address) System() string {
 	system, _, _ := strings.Cut(string(a), ".")
 	return system
+}
+
+// The kinds that make and own other resources, which are their members.
+const (
+	EKSEnrollment     = "eks.Enrollment"
+	Template          = "fleet.Template"
+	RancherEnrollment = "rancher.Enrollment"
+)
+
+// FleetWorkflow runs those kinds, as it alone may write other systems' records.
+const FleetWorkflow = "fleet"
+
+// ParentKinds lists the kinds that have members.
+func ParentKinds() []string { return []string{EKSEnrollment, Template, RancherEnrollment} }
+
+// IsParent reports whether the address is of a kind that has members.
+func (a Address) IsParent() bool { return slices.Contains(ParentKinds(), a.Kind()) }
+
+// Workflow names the state machine and the functions that run the address.
+func (a Address) Workflow() string {
+	if a.IsParent() {
+		return FleetWorkflow
+	}
+	return a.System()
 }
 
 // OnDelete says what deleting an address does to its remote object. Empty

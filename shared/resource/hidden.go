@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -51,13 +50,8 @@ func HideAt(kind Kind, path string, value json.RawMessage) json.RawMessage {
 type hider struct{ found []Hidden }
 
 func (h *hider) raw(t *Type, path string, raw json.RawMessage) json.RawMessage {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	if decoder.Decode(&value) != nil {
-		return raw
-	}
-	if value = h.value(t, path, value); len(h.found) == 0 {
+	value := h.value(t, path, decodeExactly(raw))
+	if len(h.found) == 0 {
 		return raw
 	}
 	raw, _ = json.Marshal(value) // it was decoded from JSON
@@ -101,7 +95,7 @@ func (t *Type) child(key string) *Type {
 func mapChildren(t *Type, value any, change func(t *Type, key string, child any) any) any {
 	switch value := value.(type) {
 	case map[string]any:
-		changed := make(map[string]any, len(value))
+		changed, t := make(map[string]any, len(value)), t.of(value)
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			changed[key] = change(t.child(key), key, value[key])
 		}

@@ -18,6 +18,8 @@ const (
 	// SecretText takes only a Secret or a secret output. As an output it is
 	// the secret's ARN.
 	SecretText Shape = "secret"
+	// Embedded is a whole document inside a template.
+	Embedded Shape = "document"
 )
 
 // Type describes the values that a property takes.
@@ -32,6 +34,10 @@ type Type struct {
 	Hidden bool
 	// OneOrMore lets a List take a lone value for a list of one.
 	OneOrMore bool
+	// StoredBare has a List of one stored as its lone value, as it was before it could be a list.
+	StoredBare bool
+	// Kinds are those that an Embedded may have.
+	Kinds Kinds
 	// MayHoldCredentials marks an environment, as a Map, or a command's arguments, as a
 	// List. Their items that look like credentials are Hidden.
 	MayHoldCredentials bool
@@ -54,12 +60,14 @@ type Field struct {
 type Kind struct {
 	Name string // such as argocd.Cluster
 	Doc  string
-	// ConnectionSystem is the sort of connection it uses: aws, argocd or rancher.
+	// ConnectionSystem is the sort of connection it uses: aws, argocd, rancher or none.
 	ConnectionSystem string
 	Spec             *Type
 	Outputs          *Type
-	// Members names the kinds of the resources that one of this kind makes and owns.
+	// Members holds the beginnings of the addresses of the resources that one of this kind makes and owns.
 	Members []string
+	// NamesItself says that spec.name means nothing, so that Muster picks one.
+	NamesItself bool
 	// Check adds the kind's own rules to those of Spec, and may be nil. It is
 	// given a normalised document whose references are all resolved, so one with
 	// references is checked only in its run. It reports with Problem or Problems.

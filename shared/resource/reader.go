@@ -25,6 +25,8 @@ type Reader struct {
 	FileRoots []string
 	// Stringified says that booleans and numbers arrive as text, as from CloudFormation.
 	Stringified bool
+
+	inTemplate bool
 }
 
 // envelope is a document without its spec, as it is written.
@@ -96,8 +98,12 @@ func (r Reader) document(root *node, file func(string) ([]byte, error), besides 
 		if path == "spec" {
 			return w.refuse(n, path, "cannot be a reference as a whole; its properties can")
 		}
+		if kind.Name == Template {
+			return w.refuse(n, path, "cannot be a reference; in a template, only values in its resources can")
+		}
 		return r.readReference(w, t, n, path)
 	}
+	w.inTemplate, w.embedded = r.inTemplate, func(n *node, path string) any { return r.readEmbedded(w, n, path) }
 	value := w.value(cmp.Or(kind.Spec, &Type{Shape: Object}), spec, "spec")
 	if len(w.problems) > 0 {
 		slices.SortStableFunc(w.problems, func(a, b Problem) int { return a.Line - b.Line })
@@ -105,6 +111,9 @@ func (r Reader) document(root *node, file func(string) ([]byte, error), besides 
 	}
 	var err error
 	if doc.Spec, err = json.Marshal(value); err == nil {
+		if r.inTemplate && len(doc.Patterns()) > 0 {
+			kind.Check = nil // each member is checked once it has its values
+		}
 		err = check(kind, doc)
 	}
 	problems := ProblemsOf(err)

@@ -14,10 +14,10 @@ import (
 // String is the reference as messages show it.
 func (r Reference) String() string { return fmt.Sprintf("output %s of %s", r.Output, r.FromResource) }
 
-// References lists the document's references, sorted and each once.
+// References lists the document's references, sorted and each once. Those in a template are its members'.
 func (d Document) References() []Reference {
 	var references []Reference
-	if bytes.Contains(d.Spec, []byte(`"fromResource"`)) {
+	if d.Kind != Template && bytes.Contains(d.Spec, []byte(`"fromResource"`)) {
 		eachObject(d.Spec, func(object map[string]any) {
 			address, isReference := object["fromResource"].(string)
 			if output, _ := object["output"].(string); isReference {
@@ -33,7 +33,8 @@ func (d Document) References() []Reference {
 
 // Dependencies lists dependsOn and the addresses of references, sorted and each once.
 func (d Document) Dependencies() []Address {
-	addresses := slices.Clone(d.DependsOn)
+	_, addresses := d.outside()
+	addresses = append(addresses, d.DependsOn...)
 	for _, reference := range d.References() {
 		addresses = append(addresses, reference.FromResource)
 	}
@@ -67,12 +68,17 @@ func eachObject(raw json.RawMessage, visit func(map[string]any)) {
 			}
 		}
 	}
+	walk(decodeExactly(raw))
+}
+
+// decodeExactly keeps numbers as they are written, and gives nil for what is not JSON.
+func decodeExactly(raw json.RawMessage) (root any) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	var root any
-	if decoder.Decode(&root) == nil {
-		walk(root)
+	if decoder.Decode(&root) != nil {
+		return nil
 	}
+	return root
 }
 
 // Resolve puts outputs in place of a document's references. Those without a

@@ -20,6 +20,10 @@ func typeOf(t reflect.Type, tag reflect.StructTag) *Type {
 		return &Type{Shape: SecretText}
 	case reflect.TypeFor[json.RawMessage]():
 		return &Type{Shape: JSON}
+	case reflect.TypeFor[Document]():
+		return &Type{Shape: Embedded}
+	case reflect.TypeFor[Alternatives]():
+		return &Type{Shape: List, Elem: &Type{Shape: String}, OneOrMore: true, StoredBare: true}
 	case reflect.TypeFor[json.Number]():
 		return &Type{Shape: Number}
 	case reflect.TypeFor[time.Time](), reflect.TypeFor[[]byte]():

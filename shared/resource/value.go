@@ -16,6 +16,9 @@ type walker struct {
 	secret    func(n *node, path string) any
 	file      func(name string) ([]byte, error)
 
+	// embedded reads a document inside a template. Within one, inTemplate lets fromCluster stand for a value.
+	embedded   func(n *node, path string) any
+	inTemplate bool
 	// spec is the type of a document's spec, to tell a property at the wrong depth.
 	spec *Type
 
@@ -42,6 +45,8 @@ func (w *walker) value(t *Type, n *node, path string) any {
 		return w.refuse(n, path, "is %s, which stands for a value that Muster did not print; put the value back, or get it with: muster export --show-hidden", Placeholder)
 	case n.member("fromResource") != nil && w.reference != nil:
 		return w.reference(t, n, path)
+	case w.inTemplate && n.member(FromCluster) != nil:
+		return w.fromCluster(t, n, path)
 	case t.Shape == SecretText && n.member("fromSecret") != nil && w.secret != nil:
 		return w.secret(n, path)
 	case t.Shape == SecretText:
@@ -59,10 +64,19 @@ func (w *walker) value(t *Type, n *node, path string) any {
 	case Map:
 		return w.entries(t.Elem, n, path)
 	case List:
-		if t.OneOrMore && n.isScalar() {
+		if t.OneOrMore && (n.isScalar() || t.StoredBare && n.form == nullForm && n.text == "") {
+			if n.form == nullForm {
+				n = &node{form: textForm, line: n.line} // as a lone text always was
+			}
 			n = &node{form: listForm, line: n.line, children: []*node{n}}
 		}
-		return w.items(t.Elem, n, path)
+		items := w.items(t.Elem, n, path)
+		if lone, _ := items.([]any); t.StoredBare && len(lone) == 1 {
+			return lone[0]
+		}
+		return items
+	case Embedded:
+		return w.embedded(n, path)
 	case JSON:
 		return w.freeForm(t, n, path)
 	}
@@ -175,7 +189,12 @@ func (w *walker) scalar(t *Type, n *node, path string) any {
 	if t.Shape == String && len(t.Enum) == 0 && (n.isScalar() || n.form == nullForm && n.text == "") {
 		return n.text
 	}
-	if !n.isScalar() {
+	switch {
+	case n.member(FromCluster) != nil:
+		return w.refuse(n, path, "cannot take fromCluster, which is for the resources of a %s", Template)
+	case n.isPlaceholder():
+		return w.refuse(n, path, "starts with {, so it reads as an object; put it in quotes")
+	case !n.isScalar():
 		return w.refuse(n, path, "must be %s, not %s", wanted(t), n.describe())
 	}
 	if value := readScalar(t, strings.TrimSpace(n.text)); value != nil {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/catalog"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/engine"
+	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
 )
 
@@ -58,8 +58,8 @@ func (s *session) Examine(ctx context.Context, _ apiv1.None) (health apiv1.Healt
 // checkConnection asks each system that may use the connection.
 func (s *session) checkConnection(ctx context.Context, c connection.Connection) (checks []apiv1.Check) {
 	subject := "connection " + string(c.Key())
-	for _, system := range catalog.Systems() {
-		allowed := len(c.Kinds) == 0 || slices.ContainsFunc(c.Kinds, func(kind string) bool { return strings.HasPrefix(kind, system.Name+".") })
+	for _, system := range catalog.Workflows() {
+		allowed := len(c.Kinds) == 0 || slices.ContainsFunc(c.Kinds, func(kind string) bool { return resource.Address(kind).Workflow() == system.Name })
 		if system.ConnectionSystem != c.System || !allowed {
 			continue
 		}

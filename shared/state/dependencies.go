@@ -119,7 +119,10 @@ func (e DependantsRead) apply(t *transition) error {
 	switch {
 	case len(e.Dependants) > 0:
 		t.endRun()
-		t.awaitDependants(e.Dependants)
+		if t.awaitDependants(e.Dependants); t.IsRegistration() {
+			// Templates take their members out of a cluster that is leaving.
+			t.post(Message{WakeDependants: true})
+		}
 	case !t.Remote.MayExist() || t.Successor != "":
 		t.bury("forgotten; it held no remote object", false)
 	}

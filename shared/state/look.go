@@ -60,6 +60,9 @@ type Looked struct {
 
 func (e Looked) apply(t *transition) error {
 	look := e.Look
+	if look.Action != provider.ActionStep {
+		t.ClusterDown = look.Reason == provider.ClusterDown || look.Fault != nil && look.Fault.ClusterDown
+	}
 	switch {
 	case t.Releasing:
 		t.release(look)

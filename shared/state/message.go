@@ -65,7 +65,7 @@ func (r *Record) words(c Cause) string {
 	case TooManySteps:
 		return fmt.Sprintf("still not as declared after %d steps; last: %s", c.Count, c.Detail)
 	case RunKeptDying:
-		return fmt.Sprintf("its run died %d times; the log of %s-%s-poll-state has the cause", c.Count, r.Remote.Mark.Deployment, r.Address().System())
+		return fmt.Sprintf("its run died %d times; the log of %s-%s-poll-state has the cause", c.Count, r.Remote.Mark.Deployment, r.Address().Workflow())
 	case CheckFailed:
 		return "could not check: " + c.Detail
 	case ItemUnreadable:

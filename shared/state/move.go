@@ -172,8 +172,8 @@ func (r *Record) FormerParent() resource.Address {
 type ParentMoved struct{ From, To resource.Address }
 
 func (e ParentMoved) apply(t *transition) error {
-	if t.Owner == ParentOwner(e.From) {
-		t.Owner = ParentOwner(e.To)
+	if t.Owner.In("") == ParentOwner(e.From) {
+		t.Owner = ParentOwner(e.To).In(t.Owner.Team())
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (t *transition) succeed(decision provider.Decision) {
 // bury leaves a tombstone: the time of the last request, and what is needed to
 // take a retained object up again.
 func (t *transition) bury(why string, retained bool) {
-	outcome, dependencies, parent := t.Outcome(), t.Document.Dependencies(), t.parentToTell(false)
+	outcome, dependencies, parent := t.Outcome(), t.Needs(), t.parentToTell(false)
 	tombstone := Unused(t.Address())
 	tombstone.Via, tombstone.Owner, tombstone.Generation, tombstone.ReadyGeneration = t.Via, t.Owner, t.Generation, t.ReadyGeneration
 	tombstone.RequestedAt, tombstone.Recent, tombstone.Deleting = t.RequestedAt, t.Recent, true

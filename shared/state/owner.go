@@ -23,8 +23,13 @@ func SetOwner(name string) Owner {
 // StackOwner is the owner of what a stack's resource made.
 func StackOwner(stackID, logicalID string) Owner { return Owner("stack:" + stackID + "#" + logicalID) }
 
-// ParentOwner is the owner of what an enrollment made.
-func ParentOwner(parent resource.Address) Owner { return Owner("enrollment:" + parent) }
+// ParentOwner is the owner of what an enrollment or a template made. In gives that of a team's.
+func ParentOwner(parent resource.Address) Owner {
+	if parent.Kind() == resource.Template {
+		return Owner("template:" + parent)
+	}
+	return Owner("enrollment:" + parent)
+}
 
 // In gives the owner within a team, which may be none.
 func (o Owner) In(team string) Owner {
@@ -59,15 +64,15 @@ func (o Owner) Set() string {
 	return ""
 }
 
-// Parent is the owner's address if it is an enrollment.
+// Parent is the owner's address if it is an enrollment or a template.
 func (o Owner) Parent() (resource.Address, bool) {
-	address, ok := strings.CutPrefix(string(o), "enrollment:")
-	return resource.Address(address), ok
+	sort, address, _ := strings.Cut(string(o.In("")), ":")
+	return resource.Address(address), sort == "enrollment" || sort == "template"
 }
 
 func (o Owner) isStack() bool { return strings.HasPrefix(string(o), "stack:") }
 
-// IsDeclarative is true of a stack and an enrollment, which would make a resource again if it changed hands.
+// IsDeclarative is true of a stack, an enrollment and a template, which would make a resource again if it changed hands.
 func (o Owner) IsDeclarative() bool { return o.In("") != SetOwner(o.Set()) }
 
 func (o Owner) String() string {
@@ -127,5 +132,9 @@ func (t *transition) acceptTransfer(req Request) error {
 	t.Owner = req.To
 	t.log(Entry{What: WhatRequest, Origin: req.Origin, Message: "transferred to " + req.To.String()})
 	t.post(Message{Type: Taken, Outcome: new(t.Outcome()), Askers: []Asker{req.Asker}})
+	if t.Document.Kind == resource.Template {
+		// Its members go with it.
+		t.enqueue(Cause{Reason: Rechecking})
+	}
 	return nil
 }

@@ -39,6 +39,7 @@ type Desired struct {
 	Document    resource.Document `json:"document"`
 	Via         connection.Key    `json:"via,omitempty"`
 	Owner       Owner             `json:"owner,omitempty"`
+	Member      Membership        `json:"member,omitzero"`
 	Generation  int64             `json:"generation"`
 	RequestedAt time.Time         `json:"requestedAt"`
 	Deleting    bool              `json:"deleting,omitempty"`
@@ -108,6 +109,8 @@ type Observed struct {
 	Drift     []events.Difference  `json:"drift,omitempty"`
 	Unchecked []string             `json:"unchecked,omitempty"`
 	Warnings  []provider.Condition `json:"warnings,omitempty"`
+	// ClusterDown says that the last run got no further because its cluster did not answer.
+	ClusterDown bool `json:"clusterDown,omitempty"`
 	// Inputs holds the value that each reference had when last resolved.
 	Inputs map[string]json.RawMessage `json:"inputs,omitempty"`
 	// ReadyGeneration is the last generation that was Ready, and ReadyInputs the digest of its Inputs.
@@ -182,6 +185,7 @@ func (r *Record) Context() *provider.Context {
 		Deleting: r.Deleting, OnDelete: r.Document.OnDelete, Settled: r.Settled(), Generation: r.Generation,
 		Allow: r.Document.Allow, Allowances: r.Allowances, Rollback: r.Rollback, UndoneAt: r.UndoneAt,
 		ShareWith: r.Document.ShareWith, AskedBy: r.AskedBy, Rotations: r.Rotations, ClusterGone: r.ClusterGone,
+		OnDrift: r.Document.OnDrift, Team: r.Owner.Team(), Focus: r.Focus(),
 	}
 	c.StoredAs = c.Address
 	if intent := r.Remote.Intent; intent != nil && intent.Seconds > 0 {

@@ -70,6 +70,8 @@ type Request struct {
 	FromPlatform bool
 	// To is the owner that a transfer gives.
 	To Owner
+	// Member is what the parent that sends an apply keeps with the resource.
+	Member Membership
 	// Inherits is an owner that no longer exists, whose resource the request may take.
 	Inherits Owner
 	// Rollback marks a stack's Update back to what stood before its last one.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster/muster/shared/connection"
@@ -35,6 +36,8 @@ type Queued struct {
 	At time.Time `json:"at"`
 	// Nudges makes each further call for a run a write, which a poll under way then conflicts with.
 	Nudges int `json:"nudges,omitempty"`
+	// Focus has an entry for each call, if the record is a parent's.
+	Focus []string `json:"focus,omitempty"`
 }
 
 // Lease is one workflow's hold on an address.
@@ -47,7 +50,8 @@ type Lease struct {
 	Rounds    int            `json:"rounds,omitempty"`
 	// Sleeping says that the run has given its slot up while it waits. Otherwise a few
 	// resources in a cluster that is down would keep every other waiting for hours.
-	Sleeping bool `json:"sleeping,omitempty"`
+	Sleeping bool     `json:"sleeping,omitempty"`
+	Focus    []string `json:"focus,omitempty"`
 }
 
 // Budget is what bounds the work on one generation, however many workflows it takes.
@@ -79,9 +83,14 @@ func (r *Record) AwaitsSlot() bool { return r.Queued != nil && r.Lease == nil &&
 func (r *Record) HeldBy(run string) bool { return r != nil && r.Lease != nil && r.Lease.Run == run }
 
 // enqueue asks for a run, or has the one under way look again before it ends.
-func (t *transition) enqueue(why Cause) {
+func (t *transition) enqueue(why Cause) { t.enqueueFor(why, everything) }
+
+func (t *transition) enqueueFor(why Cause, cluster string) {
 	if t.Queued == nil {
 		t.Queued = &Queued{At: t.now}
+	}
+	if known := t.Queued.Focus; t.Address().IsParent() && (t.Lease != nil || !slices.Contains(known, cluster) && !slices.Contains(known, everything)) {
+		t.Queued.Focus = widen(known, cluster)
 	}
 	if t.Lease != nil {
 		t.Queued.Nudges++
@@ -94,11 +103,15 @@ func (t *transition) enqueue(why Cause) {
 func (t *transition) endRun() { t.Run = Run{Queued: t.Queued, Repairs: t.Repairs} }
 
 // Nudged has a resource looked at again. Nudges coalesce.
-type Nudged struct{ Why Cause }
+type Nudged struct {
+	Why Cause
+	// Cluster, if set, is all that a parent need look at.
+	Cluster string
+}
 
 func (e Nudged) apply(t *transition) error {
 	if t.Live() && t.Successor == "" {
-		t.enqueue(e.Why)
+		t.enqueueFor(e.Why, e.Cluster)
 	}
 	return nil
 }
@@ -112,7 +125,7 @@ type Leased struct {
 
 func (e Leased) apply(t *transition) error {
 	if t.AwaitsSlot() && t.Via == e.Via {
-		t.Lease = &Lease{Run: e.Run, Via: e.Via, Slot: e.Slot, StartedAt: t.now, ExpiresAt: t.now.Add(leaseLife)}
+		t.Lease = &Lease{Run: e.Run, Via: e.Via, Slot: e.Slot, StartedAt: t.now, ExpiresAt: t.now.Add(leaseLife), Focus: t.Queued.Focus}
 		t.Queued, t.Activity = nil, Cause{Reason: Looking}
 		t.renewBudget()
 	}
@@ -140,6 +153,7 @@ func (e Polled) apply(t *transition) error {
 		return ErrStale
 	}
 	lease := t.Lease
+	t.refocus()
 	t.Queued, lease.Rounds, lease.ExpiresAt = nil, lease.Rounds+1, t.now.Add(leaseLife)
 	t.renewBudget()
 	switch hold := t.HoldSeconds; {

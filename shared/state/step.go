@@ -53,6 +53,8 @@ type Fault struct {
 	InDoubt bool
 	// Denied says that the resource's owner may not do what it asks.
 	Denied bool
+	// ClusterDown says that the cluster which the resource is for does not answer.
+	ClusterDown bool
 	// Misplaced says that the connection no longer leads to where the object lives.
 	Misplaced bool
 }
@@ -170,7 +172,7 @@ func (e StepEnded) apply(t *transition) error {
 			t.Remote.Intent = nil
 		}
 	}
-	if fault == nil {
+	if t.ClusterDown = fault != nil && fault.ClusterDown; fault == nil {
 		a.State, t.Waited, t.Failures = attemptWorked, 0, 0
 		return nil
 	}

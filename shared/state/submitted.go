@@ -83,6 +83,7 @@ func (t *transition) acceptApply(e Submitted) error {
 	t.advanceTo(e.At)
 	if t.NeedsNoRun(e.Request) {
 		t.Owner = e.Owner
+		t.note(e.Member)
 		t.logRequest(e.Request, nil)
 		t.ask(e.Asker)
 		t.answer(Message{Type: events.ResourceReady, Outcome: new(t.Outcome())})
@@ -95,6 +96,7 @@ func (t *transition) acceptApply(e Submitted) error {
 	t.logRequest(e.Request, e.Changes)
 	t.join(e.Request)
 	t.enqueue(Cause{Reason: Requested})
+	t.note(e.Member)
 	return nil
 }
 
@@ -120,12 +122,10 @@ func (t *transition) declare(e Submitted) {
 		}
 		t.Record = fresh
 	}
-	needed := e.Document.Dependencies()
-	if dropped := slices.DeleteFunc(t.Document.Dependencies(), func(a resource.Address) bool { return slices.Contains(needed, a) }); len(dropped) > 0 {
-		t.post(Message{Wake: dropped})
-	}
+	needs := t.Needs()
 	t.supersede(e.Request)
 	t.Document, t.Via, t.Predecessor = e.Document, e.Via, e.Predecessor
+	t.releaseNeeds(needs)
 	t.Deleting, t.Releasing, t.ClusterGone, t.Repairs = false, false, false, nil
 }
 
@@ -140,7 +140,7 @@ func (t *transition) supersede(by Request) {
 		t.answer(Message{Type: events.RequestRejected, Outcome: &outcome})
 	}
 	t.Generation++
-	t.Allowances, t.Imposed, t.Rollback = provider.Allowances{}, nil, false
+	t.Allowances, t.Imposed, t.Rollback, t.ClusterDown = provider.Allowances{}, nil, false, false
 	t.AskedBy = union(t.AskedBy, by.AskedBy)
 }
 

@@ -37,7 +37,7 @@ func connectionOf(k connection.Key, i item, stored bool) (c connection.Connectio
 		return c, err == nil, err
 	}
 	c.System, c.Name = k.Parts()
-	return c, k == connection.OwnAccount().Key(), nil
+	return c, k == connection.OwnAccount().Key() || c.System == connection.None, nil
 }
 
 // Connections lists every connection, Muster's own account included.

@@ -43,7 +43,7 @@ func listed(r *state.Record) map[key]bool {
 	} else if r.AwaitsSlot() {
 		items[key{queue, fmt.Sprintf("%s#%015d#%s", r.Via, r.Queued.At.UnixMilli(), address)}] = false
 	}
-	for _, dependency := range r.Document.Dependencies() {
+	for _, dependency := range r.Needs() {
 		items[key{dependantsOf(dependency), address}] = false
 	}
 	if r.Successor == "" {

@@ -64,7 +64,7 @@ func (t *Team) CheckKind(kind resource.Kind, connectionName string, use resource
 		return t.Never("use "+kind.Name+" in this way, whatever its rule kinds says", "it reaches beyond the team's own projects")
 	case !slices.Contains(t.Kinds, kind.Name) && !seesClusters:
 		return t.NotListed("kinds", kind.Name, t.Kinds)
-	case !t.UsesConnection(key):
+	case kind.ConnectionSystem != connection.None && !t.UsesConnection(key):
 		return t.NotListed("connections", "the connection "+string(key), t.Connections)
 	}
 	return nil

@@ -24,9 +24,9 @@ type Rules struct {
 	Connections []string `json:"connections,omitempty" oneOrMore:"true" doc:"The connections that it may use, as NAME or SYSTEM/NAME."`
 	Kinds       []string `json:"kinds,omitempty" oneOrMore:"true" doc:"The kinds that it may apply, import and look up."`
 	// Clusters is nil for none, and empty for all.
-	Clusters       map[string][]string `json:"clusters,omitzero" switch:"true" oneOrMore:"true" doc:"The labels of the clusters that it may use, each with its allowed values. {} is every cluster but Rancher's own."`
-	RoleTemplates  []string            `json:"roleTemplates,omitempty" oneOrMore:"true" doc:"The ids of the roles that it may give in its projects."`
-	ArgoCDProjects []string            `json:"argocdProjects,omitempty" oneOrMore:"true" doc:"The Argo CD projects that its Applications and Repositories may be in."`
+	Clusters       resource.Selector `json:"clusters,omitzero" switch:"true" doc:"The labels of the clusters that it may use, each with its allowed values. {} is every cluster but Rancher's own."`
+	RoleTemplates  []string          `json:"roleTemplates,omitempty" oneOrMore:"true" doc:"The ids of the roles that it may give in its projects."`
+	ArgoCDProjects []string          `json:"argocdProjects,omitempty" oneOrMore:"true" doc:"The Argo CD projects that its Applications and Repositories may be in."`
 }
 
 // Normalize checks a team, and gives its kinds their own names.
@@ -86,12 +86,7 @@ func (t *Team) UsesConnection(key connection.Key) bool {
 
 // UsesCluster reports whether a cluster's labels match the rules.
 func (t *Team) UsesCluster(labels map[string]string) bool {
-	for label, allowed := range t.Clusters {
-		if value, has := labels[label]; !has || !slices.Contains(allowed, value) {
-			return false
-		}
-	}
-	return t.Clusters != nil
+	return t.Clusters != nil && t.Clusters.Matches(labels)
 }
 
 // SecretPrefix starts the name of each of the team's secrets.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/events/apiv1"
-	"github.com/muster/muster/shared/state"
+	"github.com/muster/muster/shared/resource"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -18,9 +18,9 @@ func (a *app) exportCommand() *cobra.Command {
 		Use:   "export [KIND]",
 		Short: "Print what is managed, as documents with import ids",
 		Long: `Prints documents that take the same objects up again after a release, or in
-another deployment. An enrollment is printed as the resources that it made,
-unless it is asked for by kind. Values that may hold passwords are printed as
-(hidden), which apply refuses; an applier gets them with --show-hidden.`,
+another deployment. An enrollment or a template is printed as the resources that
+it made, unless it is asked for by kind. Values that may hold passwords are printed
+as (hidden), which apply refuses; an applier gets them with --show-hidden.`,
 		Example: `  muster export > fleet.yaml
   muster export --kind argocd.Cluster -o json`,
 		RunE: a.online(apiv1.Reader, func(ctx context.Context, d *deployment, args []string) error {
@@ -32,9 +32,10 @@ unless it is asked for by kind. Values that may hold passwords are printed as
 			if err != nil {
 				return err
 			}
-			parents := map[state.Owner]bool{}
+			parents := map[resource.Address]bool{}
 			for _, r := range page.Resources {
-				parents[r.Owner] = true
+				parent, isMember := r.Owner.Parent()
+				parents[parent] = isMember
 			}
 			var docs []shownDocument
 			var unreadable []error
@@ -48,9 +49,9 @@ unless it is asked for by kind. Values that may hold passwords are printed as
 					unreadable = append(unreadable, fmt.Errorf("%s is left out, as %s", r.Address(), r.Message))
 				case r.Deleting:
 					a.log.line(yellow, "%s is left out, as it is being deleted.", r.Address())
-				case parents[state.ParentOwner(r.Address())]:
+				case parents[r.Address()]:
 					a.log.line(yellow, "%s is printed as the resources that it made; for itself: muster export %s", r.Address(), doc.Kind)
-				case doc.ReadOnly || doc.Kind == enrollmentKind:
+				case doc.ReadOnly || doc.Address().IsParent():
 					docs = append(docs, doc)
 				default:
 					doc.Import = cmp.Or(r.ID, doc.Import)

@@ -16,8 +16,6 @@ import (
 	"github.com/muster/muster/shared/state"
 )
 
-const enrollmentKind = "eks.Enrollment"
-
 var statuses = []string{
 	string(state.Pending), string(state.Waiting), string(state.Working), string(state.Ready),
 	string(state.Drifted), string(state.Unknown), string(state.Failed), string(state.Deleting),

@@ -130,7 +130,7 @@ var everyCall = flag.Bool("every-call", false, "strike every call in every way f
 // itsOwn keeps the calls that a subject's system makes. The others are the engine's, and the same for every system.
 func (s subject) itsOwn(c faults.Call) bool {
 	engine := slices.Contains([]string{"dynamodb", "states", "events"}, c.Service) || c.Service == "secretsmanager" && !writes(c)
-	return !engine && strings.HasPrefix(c.Function, s.address.System())
+	return !engine && strings.HasPrefix(c.Function, s.address.Workflow())
 }
 
 func TestEverySystemConvergesAfterAFaultAtAnyCall(t *testing.T) {

@@ -381,7 +381,7 @@ func sweepsGoOn(t *testing.T, w world) {
 
 	// The enrolled cluster is not in this sandbox's EKS, so it has left.
 	w.AddMember("denying", "222222222222", sandbox.Region)
-	sweepOf(w, "eks", "{}")
+	sweepOf(w, "fleet", "{}")
 	w.Await(keptDenied, state.Ready)
 	w.Await(keptMember, state.Deleted)
 }

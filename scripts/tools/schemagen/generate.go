@@ -34,8 +34,8 @@ func sharedDefinitions() object {
 	has := func(name string) object { return object{"required": []string{name}} }
 	return object{
 		"reference":  closed(object{"fromResource": object{"type": "string", "pattern": "^[^/]+/[^/]+$"}, "output": text}, "fromResource", "output"),
-		"isIndirect": object{"type": "object", "anyOf": []object{has("fromResource"), has("fromFile")}},
-		"indirect":   object{"if": has("fromResource"), "then": ref("reference"), "else": closed(object{"fromFile": text}, "fromFile")},
+		"isIndirect": object{"type": "object", "anyOf": []object{has("fromResource"), has("fromFile"), has("fromCluster")}},
+		"indirect":   object{"if": has("fromResource"), "then": ref("reference"), "else": object{"anyOf": []object{closed(object{"fromFile": text}, "fromFile"), closed(object{"fromCluster": text}, "fromCluster")}}},
 		"secret": object{
 			"type": "object", "if": has("fromResource"), "then": ref("reference"),
 			"else": closed(object{"fromSecret": object{"type": "string", "pattern": "^[^/]+/inputs/."}, "key": text}, "fromSecret"),
@@ -131,6 +131,10 @@ func (g generator) schemaOf(t *resource.Type, name string) object {
 	switch {
 	case len(t.Enum) > 0:
 		return orIndirect(object{"enum": t.Enum})
+	case t.Shape == resource.Embedded:
+		return orIndirect(object{"$ref": "#"})
+	case t.OneOrMore:
+		return g.define(name, object{"if": object{"type": "array"}, "then": object{"items": g.schemaOf(t.Elem, name+".item")}, "else": g.schemaOf(t.Elem, name+".item")})
 	case t.Shape == resource.List:
 		return g.define(name, object{"type": []string{"array", "null"}, "items": g.schemaOf(t.Elem, name+".item")})
 	case t.Shape == resource.Map:

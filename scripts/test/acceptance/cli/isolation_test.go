@@ -84,7 +84,7 @@ func (r intruder) forged() (answers string) {
 	requestID := r.Outcomes(watched.Address(), events.ResourceReady)[0].RequestID
 	for operation, body := range map[string]any{
 		apiv1.Plan.Name:   apiv1.PlanRequest{Owner: theirs, Documents: r.Documents(doc("Project/checkout", "clusterId: x")), Deletes: []resource.Address{watched.Address()}},
-		apiv1.Import.Name: apiv1.FindRequest{Kind: "rancher.Project", Team: &team.Team{Name: "checkout", Rules: team.Rules{Clusters: map[string][]string{}}}},
+		apiv1.Import.Name: apiv1.FindRequest{Kind: "rancher.Project", Team: &team.Team{Name: "checkout", Rules: team.Rules{Clusters: resource.Selector{}}}},
 		apiv1.Follow.Name: apiv1.FollowRequest{RequestID: requestID, Open: []apiv1.Result{watched, apiv1.Watching(watched.Address())}, Outputs: true, Last: true},
 		apiv1.Drift.Name:  apiv1.SweepRequest{Team: "checkout"},
 		apiv1.Audit.Name:  apiv1.AuditRequest{Rest: []apiv1.AuditSpan{{Address: watched.Address()}, {}}},

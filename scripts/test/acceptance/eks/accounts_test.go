@@ -87,7 +87,7 @@ func TestTransientTroubleLateInARunIsOutwaited(t *testing.T) {
 
 func TestASweepSendsTheOutcomeThatARunCouldNot(t *testing.T) {
 	w := newWorld(t)
-	w.Faults.On("events", "PutEvents").Where(func(c faults.Call) bool { return c.Function == "finish" || c.Function == "eks-poll-state" }).Always().Fail(http.StatusForbidden, "AccessDeniedException")
+	w.Faults.On("events", "PutEvents").Where(func(c faults.Call) bool { return c.Function == "finish" || c.Function == "fleet-poll-state" }).Always().Fail(http.StatusForbidden, "AccessDeniedException")
 	w.Apply(enrollment(byRole))
 	w.AwaitRecord(fleet, func(r *state.Record) bool { return r.Status() == state.Ready })
 	w.add("shop")
@@ -132,7 +132,7 @@ func TestAnAccountThatDeniesAccessIsReportedAndHoldsUpNoOther(t *testing.T) {
 	if got := w.Output(fleet, "unreachableConnections"); got != `["eu"]` {
 		t.Errorf("unreachableConnections = %s", got)
 	}
-	if findings := w.Inspect("eks", apiv1.Inspection{Check: "aws/eu"}).Checks; len(findings) != 1 || findings[0].OK || !strings.Contains(findings[0].Message, "external id") {
+	if findings := w.Inspect("fleet", apiv1.Inspection{Check: "aws/eu"}).Checks; len(findings) != 1 || findings[0].OK || !strings.Contains(findings[0].Message, "external id") {
 		t.Errorf("findings = %v", findings)
 	}
 	w.wantQuietSweep()

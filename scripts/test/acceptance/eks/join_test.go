@@ -227,7 +227,7 @@ func TestAPlanListsWhoWouldJoinChangeAndLeaveAndWritesNothing(t *testing.T) {
 	gone, retagged := w.add("gone"), w.add("retagged")
 	w.enroll(state.Ready, byRole)
 	plan := func() apiv1.Planned {
-		return w.Inspect("eks", apiv1.Inspection{Plan: &apiv1.PlanRequest{Documents: w.Documents(enrollment(byRole))}}).Plan[0]
+		return w.Inspect("fleet", apiv1.Inspection{Plan: &apiv1.PlanRequest{Documents: w.Documents(enrollment(byRole))}}).Plan[0]
 	}
 	if unchanged := plan(); unchanged.Change != provider.NoChange {
 		t.Errorf("with nothing new: %+v", unchanged)

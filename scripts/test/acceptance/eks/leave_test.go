@@ -99,7 +99,7 @@ func TestOneSweepsRemovalsAreCapped(t *testing.T) {
 		w.EKS.Remove(arn)
 	}
 	// The cap must hold even if the step dies before it can store what it did.
-	w.Faults.On("states", "StartExecution").From("eks-submit").CrashAfter()
+	w.Faults.On("states", "StartExecution").From("fleet-submit").CrashAfter()
 
 	w.sweep()
 

@@ -98,7 +98,7 @@ func TestTheStateMachinesRunUnadaptedOnMoto(t *testing.T) {
 	// Each of these takes an edge that a run without faults never does.
 	edges := map[string]*faults.Rule{
 		"a step's Catch":       w.Faults.On("argocd", "CreateCluster").CrashAfter(),
-		"poll-state's Retry":   w.Faults.On("dynamodb", "*GetItem").From("eks-poll-state").CrashBefore(),
+		"poll-state's Retry":   w.Faults.On("dynamodb", "*GetItem").From("fleet-poll-state").CrashBefore(),
 		"a Wait after a fault": w.Faults.On("cloudhsm", "DescribeClusters").Times(3).Fail(http.StatusServiceUnavailable, ""),
 	}
 	subnet, _, _ := strings.Cut(w.Getenv("SANDBOX_SUBNETS"), ",")
@@ -121,7 +121,7 @@ func TestTheStateMachinesRunUnadaptedOnMoto(t *testing.T) {
 func runOnMoto(t *testing.T, w *sandboxtest.World, address resource.Address, ask func(), want state.Status) {
 	t.Helper()
 	api, machines := sfn.NewFromConfig(w.AWS()), w.Stack().Machines
-	m := machines[slices.IndexFunc(machines, func(m template.Machine) bool { return m.StateMachineName == w.Prefix+"-"+address.System() })]
+	m := machines[slices.IndexFunc(machines, func(m template.Machine) bool { return m.StateMachineName == w.Prefix+"-"+address.Workflow() })]
 	made, err := api.CreateStateMachine(t.Context(), &sfn.CreateStateMachineInput{Name: &m.StateMachineName, Definition: &m.DefinitionString, RoleArn: &m.RoleArn})
 	check(t, err)
 	ask()

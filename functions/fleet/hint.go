@@ -1,4 +1,4 @@
-package eks
+package fleet
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster/muster/functions"
 	"github.com/muster/muster/shared/eks"
-	"github.com/muster/muster/shared/fleet"
 )
 
 var hint = functions.Function{
@@ -21,7 +20,7 @@ var hint = functions.Function{
 	Handler: func(rt *functions.Runtime) lambda.Handler {
 		rt.Confined = []string{"eks"}
 		return lambda.NewHandler(func(ctx context.Context, event json.RawMessage) error {
-			return eks.TakeHint(ctx, rt.Services, fleet.New(rt.Engine), event)
+			return eks.TakeHint(ctx, members(rt), event)
 		})
 	},
 }

@@ -1,0 +1,254 @@
+package template
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/fleet"
+	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/state"
+)
+
+// comparison fills in the roster of a template.
+type comparison struct {
+	*fleet.Roster
+	seen
+	spec spec
+	// ordered has the resources each after those that it depends on.
+	ordered []resource.Document
+	// named holds the cluster that has each name in Argo CD, where all clusters share them.
+	named map[string]string
+}
+
+// verdict is what one cluster needs.
+type verdict struct {
+	*fleet.Roster
+	*cluster
+	wave int
+	// matches says that it should have members, and leaving that it loses them whatever the rollout is doing.
+	matches, leaving bool
+	// sick is why it is passed over, if it is. Unfit says that this is for lack of a value.
+	sick  string
+	unfit bool
+	// failing says that a member was stuck before anything was decided.
+	failing bool
+}
+
+func (source) Compare(s spec, view seen, r *fleet.Roster) {
+	c := &comparison{Roster: r, seen: view, spec: s, named: map[string]string{}}
+	c.ordered, _ = resource.InOrder(s.Resources) // check refuses a cycle
+	r.Noun, r.MaxRemovals = "member", *cmp.Or(s.MaxRemovals, new(fleet.DefaultMaxRemovals))
+	r.Coverage = fleet.Coverage{Match: s.MatchLabels, Destroys: true}
+	for _, doc := range s.Resources {
+		r.Coverage.Targets = append(r.Coverage.Targets, string(doc.Address()))
+	}
+	r.Tally = func(clusters int) string {
+		return fmt.Sprintf("%s in %s", fleet.Count(len(s.Resources), "resource"), fleet.Count(clusters, "cluster"))
+	}
+	if r.Team != "" && view.team == nil && !r.Deleting {
+		r.Problem("TeamRemoved", "Team %s has been removed, so no member changes; an applier can hand the template on with muster transfer", r.Team)
+		return
+	}
+
+	var verdicts []verdict
+	mixed, out := false, outputs{ID: r.Address.Name(), Behind: []string{}}
+	for _, one := range view.clusters(r) {
+		v := c.judge(one)
+		if verdicts = append(verdicts, v); len(one.members) > 0 {
+			out.Clusters++
+		} else if len(v.Changes) > 0 {
+			r.Arriving++
+		}
+		if v.sick != "" && len(out.Behind) < 100 {
+			out.Behind = append(out.Behind, one.name)
+		}
+		mixed = mixed || slices.ContainsFunc(one.registrations, func(reg *registration) bool { return len(reg.Twins) < len(one.registrations) })
+		r.NeedsAll = r.NeedsAll || view.focused && (mixed || r.Memory.Mixed && len(one.registrations) < 2 || v.leaving)
+	}
+	if r.Clusters, r.Outputs = out.Clusters, out; !view.focused {
+		r.Memory.Mixed = mixed
+	}
+	c.rollOut(verdicts)
+}
+
+func (c *comparison) judge(one *cluster) verdict {
+	v := verdict{Roster: c.Part(), cluster: one}
+	v.failing = followSiblings(one)
+	down := slices.ContainsFunc(one.members, func(m fleet.Member) bool { return m.Down })
+	facts := one.facts()
+	labels := facts.Under(fleet.Labels)
+	v.wave = c.spec.waveOf(labels)
+	v.matches = len(one.registrations) > 0 && !c.Deleting && c.spec.MatchLabels.Matches(labels) && one.isOpenTo(c.team)
+
+	switch unsettled := one.unsettled(); {
+	case c.isDead(one, down):
+		v.matches, v.leaving, down = false, true, false
+		v.reviewAll(v.bury)
+	case c.Deleting:
+		v.leaving = true
+		v.reviewAll(func(m fleet.Member) { v.Dismiss(v.removal(m, "the template is deleted")) })
+	case len(one.registrations) == 0:
+		v.leaving = true
+		v.reviewAll(func(m fleet.Member) { v.release(m, "Muster no longer manages its cluster", false) })
+	case slices.ContainsFunc(one.registrations, func(r *registration) bool { return r.Deleting }):
+		v.matches, v.leaving = false, true
+		v.reviewAll(v.leaveWithAnchor)
+	case unsettled != nil:
+		v.reviewAll(func(fleet.Member) {})
+		c.await(&v, unsettled)
+	case !v.matches:
+		v.reviewAll(func(m fleet.Member) {
+			removal := v.removal(m, "it no longer matches")
+			removal.ByEdit, removal.Capped = c.Kept(string(resourceOf(m)), labels) && one.isOpenTo(c.team), true
+			v.Dismiss(removal)
+		})
+	default:
+		c.fill(&v, facts)
+	}
+	down = down || slices.ContainsFunc(one.registrations, func(r *registration) bool { return r.Down })
+	if down && v.sick == "" && (len(v.Changes)+v.Working > 0 || v.Troubled()) {
+		v.sick = "it does not answer, and catches up when it does"
+	}
+	return v
+}
+
+// followSiblings takes a member that waits only for others of its cluster to be as they are: working, or not
+// worth a report of its own. It reports whether any other is stuck.
+func followSiblings(c *cluster) (stuck bool) {
+	var followers []int
+	for i, m := range c.members {
+		isOther := func(blocker resource.Address) bool {
+			return !strings.HasSuffix(string(blocker), "."+c.name) ||
+				slices.ContainsFunc(c.members, func(sibling fleet.Member) bool { return sibling.Address() == blocker && sibling.Deleting != m.Deleting })
+		}
+		if m.Stuck && len(m.WaitingOn) > 0 && !slices.ContainsFunc(m.WaitingOn, isOther) {
+			followers = append(followers, i)
+		} else {
+			stuck = stuck || m.Stuck
+		}
+	}
+	for _, i := range followers {
+		c.members[i].Stuck, c.members[i].Working = false, !stuck
+	}
+	return stuck
+}
+
+// isDead reports whether the cluster that the members are in no longer exists, or is leaving and does not answer.
+func (c *comparison) isDead(one *cluster, down bool) bool {
+	return slices.ContainsFunc(one.members, func(m fleet.Member) bool {
+		return c.dead[m.Anchors[0]] || m.Gone || slices.ContainsFunc(one.registrations, func(r *registration) bool {
+			rebuilt := r.Address() == m.Anchors[0] && r.Build != "" && m.Build != "" && r.Build != m.Build
+			return rebuilt || r.Deleting && (r.Gone || down)
+		})
+	})
+}
+
+func (v verdict) reviewAll(decide func(fleet.Member)) {
+	for _, m := range v.members {
+		v.Review(m, func() { decide(m) })
+	}
+}
+
+func (v verdict) removal(m fleet.Member, why string) fleet.Change {
+	return fleet.Change{Move: fleet.Leaves, Cluster: v.name, Stored: m, Why: why}
+}
+
+func (v verdict) release(m fleet.Member, why string, gone bool) {
+	v.Remove(fleet.Change{Move: fleet.Released, Cluster: v.name, Stored: m, Why: why, Gone: gone})
+}
+
+// bury forgets what went with a dead cluster, and deletes what is kept elsewhere.
+func (v verdict) bury(m fleet.Member) {
+	const why = "its cluster is gone"
+	if livesInCluster(m) {
+		v.release(m, why, true)
+	} else if !m.Gone {
+		v.Remove(fleet.Change{Move: fleet.Leaves, Cluster: v.name, Stored: m, Why: why, Gone: true})
+	}
+}
+
+// leaveWithAnchor removes the members of a registration that is being deleted. If the cluster stays
+// in the other system, the members there stay too, and must not hold those up.
+func (v verdict) leaveWithAnchor(m fleet.Member) {
+	switch leaves := slices.ContainsFunc(v.registrations, func(r *registration) bool { return r.Deleting && r.Address() == m.Anchors[0] }); {
+	case m.Deleting:
+	case leaves:
+		v.Dismiss(v.removal(m, "its cluster leaves"))
+	default:
+		membership := m.Membership
+		membership.Anchors = membership.Anchors[:1]
+		v.Want(v.name, m, m.Document, membership)
+	}
+}
+
+// await leaves a cluster as it is until its registration has settled. One that is only arriving is in no wave yet.
+func (c *comparison) await(v *verdict, unsettled *registration) {
+	switch {
+	case len(v.members) == 0 && (!v.matches || !unsettled.Stuck):
+		v.matches = false
+	case unsettled.Stuck || unsettled.Down:
+		v.sick = string(unsettled.Address()) + " is not Ready"
+	default:
+		v.Working++
+	}
+}
+
+// fill gives a cluster all of its members or, if one cannot be made, changes none.
+func (c *comparison) fill(v *verdict, facts fleet.Facts) {
+	var docs []resource.Document
+	for _, doc := range c.ordered {
+		rendered, err := c.spec.render(c.kinds, doc, v.cluster, facts)
+		if err != nil {
+			v.sick, v.unfit = fmt.Sprintf("%v there, for %s", err, doc.Address()), true
+			break
+		}
+		if rendered, ok := v.Declare(rendered); ok && c.isFree(v, doc.Address(), rendered) {
+			docs = append(docs, rendered)
+		}
+	}
+	if len(docs) < len(c.ordered) {
+		v.reviewAll(func(fleet.Member) {})
+		return
+	}
+	left := slices.Clone(v.members)
+	for i, doc := range docs {
+		anchor := v.anchorFor(doc.Address().System())
+		membership := state.Membership{Cluster: v.name, Build: anchor.Build, Of: anchor.nonce, Anchors: []resource.Address{anchor.Address()}}
+		if i > 0 {
+			membership.Anchors = append(membership.Anchors, docs[i-1].Address())
+		}
+		if at := slices.IndexFunc(left, func(m fleet.Member) bool { return m.Address() == doc.Address() }); at < 0 {
+			v.Want(v.name, fleet.Member{}, doc, membership)
+		} else {
+			v.Review(left[at], func() { v.Want(v.name, left[at], doc, membership) })
+		}
+		left = slices.DeleteFunc(left, func(m fleet.Member) bool { return m.Address() == doc.Address() || m.Address() == doc.MovedFrom })
+	}
+	for _, m := range left {
+		removal := v.removal(m, "the template no longer has it")
+		removal.ByEdit = c.Kept(string(resourceOf(m)), nil)
+		v.Review(m, func() { v.Dismiss(removal) })
+	}
+}
+
+// isFree reports a member's address that is another's, and a name in Argo CD that another cluster's member has.
+func (c *comparison) isFree(v *verdict, of resource.Address, doc resource.Document) bool {
+	if other, taken := c.resources[doc.Address()]; taken && !c.Owns(other) {
+		v.ReportTaken(other, "give the resource another name, or release that one")
+		return false
+	}
+	if doc.Address().System() != connection.ArgoCD || doc.ReadOnly || strings.HasPrefix(doc.Kind, "argocd.Repository") {
+		return true
+	}
+	name := doc.Connection + " " + doc.Kind + " " + string(state.SpecName(doc))
+	if first, taken := c.named[name]; taken && first != v.name {
+		c.Problem("SameName:"+string(of), `%s would have one name in Argo CD for several clusters; give it a spec.name such as {fromCluster: "%s-{name}"}`, of, of.Name())
+		c.Halted = true
+		return false
+	}
+	c.named[name] = v.name
+	return true
+}
