@@ -82,5 +82,5 @@ func probeFailure(doing string, status int, says string, has func(...string) boo
 	case status < http.StatusInternalServerError && status != http.StatusTooManyRequests:
 		return failure.Finalf("%s: what answers at spec.server is not a Kubernetes API server. Argo CD says: %s", doing, says)
 	}
-	return failure.NoEffect(fmt.Errorf("%s: Argo CD cannot reach the target cluster, and stores no change until it can; check spec.server and the route from Argo CD. Argo CD says: %s", doing, says))
+	return failure.ClusterDown(failure.NoEffect(fmt.Errorf("%s: Argo CD cannot reach the target cluster, and stores no change until it can; check spec.server and the route from Argo CD. Argo CD says: %s", doing, says)))
 }

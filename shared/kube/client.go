@@ -46,6 +46,8 @@ type Client struct {
 	// refused sorts a 401 or 403, whose remedy depends on the credentials.
 	refused    func(error) error
 	discovered map[Ref]metav1.APIResource
+	// downstream is false of a hub, whose silence is that of a whole connection.
+	downstream bool
 }
 
 func (r Reach) newClient(endpoint Endpoint, config *rest.Config, refused func(error) error) (*Client, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -62,7 +63,9 @@ func (r Reach) findInEKS(ctx context.Context, t Target) (*eksCluster, error) {
 	case err != nil:
 		return nil, SortAWSError("describe "+c.String(), err)
 	}
-	if err := c.read(out.Cluster); err != nil {
+	if err := c.read(out.Cluster); errors.Is(err, ErrUnreachable) && t.Address != "" {
+		return nil, failure.ClusterDown(err)
+	} else if err != nil {
 		return nil, err
 	}
 	return c, c.allowedBy(t.Connection, via)

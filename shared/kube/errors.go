@@ -38,14 +38,14 @@ func (c *Client) sorted(doing string, err error) error {
 	}
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
-		return failure.NoEffect(fmt.Errorf("%s: %w: %w", doing, ErrUnreachable, err))
+		return c.unreachable(doing, err)
 	}
 	switch code := int(answer.ErrStatus.Code); {
 	case code == http.StatusUnauthorized, code == http.StatusForbidden && !apierrors.HasStatusCause(err, "NamespaceTerminating"):
 		return c.refused(fmt.Errorf("%s: %w: %w", doing, ErrRefused, err))
 	case code == http.StatusBadGateway, code == http.StatusServiceUnavailable, code == http.StatusGatewayTimeout:
 		// A load balancer can outlive its cluster.
-		return failure.NoEffect(fmt.Errorf("%s: %w: %w", doing, ErrUnreachable, err))
+		return c.unreachable(doing, err)
 	case code == http.StatusForbidden:
 		return failure.Busy(fmt.Errorf("%s: %w", doing, err), shortWait)
 	case code == http.StatusConflict, code == http.StatusGone, code == http.StatusTooManyRequests, code >= http.StatusInternalServerError:
@@ -54,6 +54,14 @@ func (c *Client) sorted(doing string, err error) error {
 		return failure.Finalf("%s: the server answers %d, and Muster follows no redirect; give the API server's own address", doing, code)
 	}
 	return failure.Finalf("%s: %w", doing, err)
+}
+
+func (c *Client) unreachable(doing string, err error) error {
+	err = failure.NoEffect(fmt.Errorf("%s: %w: %w", doing, ErrUnreachable, err))
+	if c.downstream {
+		return failure.ClusterDown(err)
+	}
+	return err
 }
 
 // credentialsError is a failure to sign a call, which says nothing of the cluster.

@@ -59,9 +59,18 @@ func (r Reach) Locate(ctx context.Context, t Target) (Endpoint, error) {
 // Open gives a client for the cluster. In EKS it first makes the access entry
 // that the calling role needs, so only steps may use it.
 func (r Reach) Open(ctx context.Context, t Target) (*Client, error) {
+	open := r.openBySecret
 	if t.Access.EKS != nil {
-		return r.openInEKS(ctx, t)
+		open = r.openInEKS
 	}
+	client, err := open(ctx, t)
+	if err == nil {
+		client.downstream = t.Address != ""
+	}
+	return client, err
+}
+
+func (r Reach) openBySecret(ctx context.Context, t Target) (*Client, error) {
 	kubeconfig, err := r.services.Secrets.Read(ctx, *t.Access.Kubeconfig)
 	if err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ func nextRegistration(s *subject, seen clusterObservation) proposal {
 	case url == "":
 		d = provider.Wait(shortWait, "waiting for Rancher to fill in the manifest URL").UpTo(controllerPatience)
 	case access != nil:
-		d = nextInstall(s, access, cluster)
+		d = whileDown(!neverConnected(cluster), nextInstall(s, access, cluster))
 	case s.Memory.ManifestDigest != encode.Digest(url):
 		return storeRegistration(s, s.ID, outputManifest)
 	case !hasProjects(seen.have) && !s.Settled && s.Memory.ProjectWaits < maxProjectWaits:

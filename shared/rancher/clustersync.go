@@ -59,7 +59,7 @@ func (k clusterSyncs) next(s *subject, seen syncObservation) proposal {
 	d := awaitReady(s, seen.cluster, seen.outputs)
 	switch monitored := seen.cluster.Condition("MonitoringEnabled"); {
 	case !isConnected(seen.cluster):
-		d = provider.Wait(2*clusterWait, "waiting for the cluster's agent; "+stateOf(seen.cluster)).UpTo(hostedPatience)
+		d = whileDown(true, provider.Wait(2*clusterWait, "waiting for the cluster's agent; "+stateOf(seen.cluster)).UpTo(hostedPatience))
 		if seen.agentProblem.blocks(true) {
 			d = seen.agentProblem.refusal()
 		}

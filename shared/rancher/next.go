@@ -35,7 +35,7 @@ func (e engine) next(s *subject, seen observation) proposal {
 		e.noteFound(s, seen)
 	}
 	if s.Deleting {
-		return propose(e.nextInDelete(s, seen))
+		return propose(whileDown(seen.clusterDown, e.nextInDelete(s, seen)))
 	}
 	s.Memory.Deleted = false
 
@@ -57,6 +57,7 @@ func (e engine) next(s *subject, seen observation) proposal {
 		p.Diff, p.Unchecked, p.Outputs = seen.report(s), seen.unchecked, e.outputs(seen.at, seen.have)
 		p.Decision = revokeUndeclared(s, seen, p.Decision)
 	}
+	p.Decision = whileDown(seen.clusterDown, p.Decision)
 	if p.Action == provider.ActionStep || p.Action == provider.ActionWait {
 		p.Decision = p.Causing(seen.consequences(s)...)
 	}

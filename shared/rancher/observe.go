@@ -42,6 +42,8 @@ type observation struct {
 	// ignoreProgress is set in a list, for a resource that has been Ready: an object
 	// that is only busy has not drifted, and a list cannot wait for it.
 	ignoreProgress bool
+	// clusterDown says that any wait is for a cluster that has no agent.
+	clusterDown bool
 
 	// These are known only when a new object is needed.
 	cannotCreate string
@@ -66,6 +68,7 @@ func (e engine) observe(ctx context.Context, v *view, s *subject) (observation, 
 		return seen, failure.Finalf("%s", seen.refusal)
 	}
 	seen.ignoreProgress = v.bulk && s.Settled
+	seen.clusterDown = err == nil && awaitsDownCluster(ctx, v, seen)
 	return seen, err
 }
 

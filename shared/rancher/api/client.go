@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/rest"
 )
@@ -183,5 +184,9 @@ func (c *Client) once(ctx context.Context, method, path string, body Object, rea
 	if body != nil {
 		request.Body = body
 	}
-	return c.server.Do(ctx, request)
+	err := c.server.Do(ctx, request)
+	if clusterAt(path) != wholeServer && ctx.Err() == nil && isTimeout(err) {
+		return failure.ClusterDown(err)
+	}
+	return err
 }

@@ -61,7 +61,9 @@ func (e *Error) sorted(r *rest.Refusal) error {
 	creating := r.Method == http.MethodPost
 	switch {
 	case e.Code == "ClusterUnavailable":
-		return failure.Busy(e, cmp.Or(e.RetryAfter, connectWait))
+		return failure.ClusterDown(failure.Busy(e, cmp.Or(e.RetryAfter, connectWait)))
+	case r.Transient() && strings.Contains(e.Message, "cluster agent disconnected"):
+		return failure.ClusterDown(r.Sort(e))
 	case r.Transient():
 	// Roles, and the namespace of a new parent, take a moment to appear.
 	case e.Status == http.StatusForbidden,
