@@ -120,6 +120,15 @@ func (b *batch) visitFolder(path, given string) {
 
 // DecodeFile is Decode for a file, or for standard input as "-". It expands fromFile.
 func (r Reader) DecodeFile(t *Type, path string, into any) error {
+	return r.decodeFile(decodeOne, t, path, into)
+}
+
+// DecodeList is DecodeFile for a file of several values, as documents or as a list. Into points to a slice.
+func (r Reader) DecodeList(t *Type, path string, into any) error {
+	return r.decodeFile(decodeAll, t, path, into)
+}
+
+func (r Reader) decodeFile(decode func(*Type, io.Reader, func(string) ([]byte, error), any) error, t *Type, path string, into any) error {
 	name, text, err := r.open(path)
 	if err == nil {
 		defer text.Close()

@@ -241,21 +241,49 @@ func depthOf(spec json.RawMessage) int {
 // Decode reads one YAML or JSON value of type t, by the rules of documents,
 // and stores it in what into points to.
 func Decode(t *Type, text []byte, into any) error {
-	return decode(t, bytes.NewReader(text), nil, into)
+	return decodeOne(t, bytes.NewReader(text), nil, into)
 }
 
-func decode(t *Type, text io.Reader, file func(string) ([]byte, error), into any) error {
+func decodeOne(t *Type, text io.Reader, file func(string) ([]byte, error), into any) error {
 	root, err := only(parse(text, false))
 	if err != nil {
 		return ProblemsOf(err)
 	}
-	w := &walker{file: file}
-	w.secret = func(n *node, path string) any { return w.readSecret("", n, path) }
+	w := plainWalker(file)
 	value := w.value(t, root, "")
 	if len(w.problems) > 0 {
 		return w.problems
 	}
 	return recode(value, into)
+}
+
+func decodeAll(t *Type, text io.Reader, file func(string) ([]byte, error), into any) error {
+	w := plainWalker(file)
+	var values []any
+	for n, err := range parse(text, true) {
+		if err != nil {
+			return ProblemsOf(err)
+		}
+		if values = append(values, w.value(t, n, "")); len(values) > mostValues {
+			return Problem{Line: n.line, Cause: fmt.Sprintf("a file may hold %d at most; split it", mostValues)}
+		}
+	}
+	if len(values) == 0 {
+		return Problem{Cause: "the document is empty"}
+	}
+	if len(w.problems) > 0 {
+		return w.problems
+	}
+	return recode(values, into)
+}
+
+// mostValues is for files that are not documents.
+const mostValues = 2000
+
+func plainWalker(file func(string) ([]byte, error)) *walker {
+	w := &walker{file: file}
+	w.secret = func(n *node, path string) any { return w.readSecret("", n, path) }
+	return w
 }
 
 func recode(value, into any) error {
