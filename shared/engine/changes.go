@@ -44,7 +44,8 @@ func (e *Engine) SpecChanges(before, after resource.Document) []events.Differenc
 	for _, doc := range after.Resources() {
 		old := resource.Document{Kind: doc.Kind, Name: doc.Name}
 		if i := slices.IndexFunc(was, func(other resource.Document) bool { return other.Address() == doc.Address() }); i >= 0 {
-			old, was = was[i], slices.Delete(was, i, i+1)
+			old = was[i]
+			was = slices.Delete(was, i, i+1)
 		}
 		for _, d := range e.allChanges(old, doc) {
 			d.Path = "resources." + string(doc.Address()) + "." + d.Path

@@ -176,7 +176,7 @@ func (r *Roster) folded(changes []Change) (all []events.Difference) {
 		case Released:
 			all = append(all, diff.Of(subject, nil, fmt.Sprintf("is released, as %s, in %s", first.Why, where)))
 		default:
-			all = append(all, diff.Of(subject, "changes in "+where, "as it is"))
+			all = append(all, diff.Of(subject, "changes in "+where, "changes in "+where))
 		}
 	}
 	return all

@@ -61,7 +61,7 @@ type Looked struct {
 func (e Looked) apply(t *transition) error {
 	look := e.Look
 	if look.Action != provider.ActionStep {
-		t.ClusterDown = look.Reason == provider.ClusterDown || look.Fault != nil && look.Fault.ClusterDown
+		t.noteDown(look.Reason == provider.ClusterDown || look.Fault != nil && look.Fault.ClusterDown)
 	}
 	switch {
 	case t.Releasing:

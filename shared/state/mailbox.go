@@ -16,8 +16,8 @@ type Mailbox struct {
 	Outbox []Message `json:"outbox,omitempty"`
 	// Posted counts the messages, to give each an id of its own.
 	Posted int64 `json:"posted,omitempty"`
-	// ParentKnowsHeld says that the enrollment which owns the resource has been told of a hold.
-	ParentKnowsHeld bool `json:"parentKnowsHeld,omitempty"`
+	// ParentKnowsTrouble says that the resource's parent has been told of a hold, a failure or an outage.
+	ParentKnowsTrouble bool `json:"parentKnowsHeld,omitempty"`
 }
 
 // Asker is a request that awaits its outcome.
@@ -128,13 +128,22 @@ func (t *transition) answer(m Message) {
 	t.post(m)
 }
 
-// parentToTell names the resource's enrollment when a hold begins or ends, which
-// would otherwise show there only after the next sweep.
-func (t *transition) parentToTell(held bool) resource.Address {
+// parentToTell names the resource's parent when a hold, a failure or an outage
+// begins or ends, which would otherwise show there only after the next sweep.
+func (t *transition) parentToTell(troubled bool) resource.Address {
 	parent, ok := t.Owner.Parent()
-	if !ok || held == t.ParentKnowsHeld {
+	if !ok || troubled == t.ParentKnowsTrouble {
 		return ""
 	}
-	t.ParentKnowsHeld = held
+	t.ParentKnowsTrouble = troubled
 	return parent
+}
+
+// noteDown tells a parent at once, as the run may go on waiting for hours.
+func (t *transition) noteDown(down bool) {
+	if parent, ok := t.Owner.Parent(); ok && down && !t.ClusterDown {
+		t.ParentKnowsTrouble = true
+		t.post(Message{Parent: parent})
+	}
+	t.ClusterDown = down
 }

@@ -18,7 +18,7 @@ func (t *transition) conclude(result Result, detailType, field string) {
 	t.Origin = Origin{}
 	// The members of a cycle would wake each other for ever.
 	inCycle := len(result.Blockers) > 0
-	t.answer(Message{Type: detailType, Outcome: &outcome, WakeDependants: !inCycle, Parent: t.parentToTell(len(result.Held) > 0)})
+	t.answer(Message{Type: detailType, Outcome: &outcome, WakeDependants: !inCycle, Parent: t.parentToTell(len(result.Held) > 0 || result.Phase == Failed || t.ClusterDown)})
 }
 
 func (t *transition) logOutcome(detailType string, outcome events.Outcome) {

@@ -172,7 +172,7 @@ func (e StepEnded) apply(t *transition) error {
 			t.Remote.Intent = nil
 		}
 	}
-	if t.ClusterDown = fault != nil && fault.ClusterDown; fault == nil {
+	if t.noteDown(fault != nil && fault.ClusterDown); fault == nil {
 		a.State, t.Waited, t.Failures = attemptWorked, 0, 0
 		return nil
 	}

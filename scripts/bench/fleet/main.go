@@ -1,4 +1,4 @@
-// Command fleet measures sweeps of large fleets, counts the table calls of a create,
+// Command fleet measures templates and sweeps of large fleets, counts the table calls of a create,
 // and prices a month and a registration from counted calls.
 package main
 
@@ -24,6 +24,8 @@ func main() {
 	figure.Main(
 		figure.Benchmark{Name: "calls", Run: tableCalls},
 		figure.Benchmark{Name: "cost", Run: costs},
+		figure.Benchmark{Name: "template", Run: templates},
+		figure.Benchmark{Name: "tag", Run: tagToLastMember},
 		figure.Benchmark{Name: "clusters", Run: withSweepers(&[]string{"rancher"}, manyClusters)},
 		figure.Benchmark{Name: "secrets", Run: withSweepers(&[]string{"rancher"}, othersSecrets)},
 		figure.Benchmark{Name: "memory", Run: withSweepers(systems, scaleOf)},

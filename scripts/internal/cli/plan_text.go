@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -170,6 +171,8 @@ func detailOf(d events.Difference) detail {
 		return detail{"+", d.Path, desired, green}
 	case absent(d.Desired):
 		return detail{"-", d.Path, actual, red}
+	case bytes.Equal(d.Desired, d.Actual): // a summary, such as the clusters that a change reaches
+		return detail{"~", d.Path, desired, yellow}
 	case desired == actual:
 		return detail{"~", d.Path, fmt.Sprintf("%s -> %s", d.Actual, d.Desired), yellow}
 	default:

@@ -1,4 +1,4 @@
-package sandboxtest
+package sandbox
 
 import (
 	"slices"
@@ -9,9 +9,9 @@ var readingWords = []string{"Get", "BatchGet", "GET", "List", "Describe", "Query
 
 // Writes names each call of a function, since Faults last forgot, that is not
 // known to be a read.
-func (w *World) Writes() []string {
+func (s *Sandbox) Writes() []string {
 	var writes []string
-	for _, call := range w.Faults.On("*", "*").Calls() {
+	for _, call := range s.Faults.On("*", "*").Calls() {
 		if !slices.ContainsFunc(readingWords, func(word string) bool { return strings.HasPrefix(call.Operation, word) }) {
 			writes = append(writes, call.Function+": "+call.Service+" "+call.Operation)
 		}

@@ -79,7 +79,15 @@ var (
 			return c.Entries
 		},
 	}
-	subjects = []subject{registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment}
+	template = subject{
+		name: "template", address: "fleet.Template/checkout", versions: rancherDescriptions("project", "checkout"),
+		text: `spec: {resources: [{kind: rancher.Project, name: checkout, spec: {description: VERSION, clusterId: {fromCluster: "{rancherId}"}}}]}`,
+		prepare: func(w world) {
+			w.Apply("{kind: rancher.Cluster, name: prod, import: " + w.Rancher.AddCluster("prod") + ", spec: {}}")
+			w.Settle()
+		},
+	}
+	subjects = []subject{registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment, template}
 )
 
 func argoCDProjects(w world) (projects []string) {

@@ -153,8 +153,13 @@ func (c *cluster) facts() fleet.Facts {
 }
 
 // unsettled gives a registration whose labels cannot be relied on yet, or one that still lacks its twin.
-func (c *cluster) unsettled() *registration {
+// One that could not be made, in a system where the template has nothing, keeps no member out of the other.
+func (c *cluster) unsettled(s spec) *registration {
 	for _, r := range c.registrations {
+		isThere := func(doc resource.Document) bool { return doc.Address().System() == r.Address().System() }
+		if r.Stuck && r.RemoteID == "" && len(c.registrations) > 1 && !slices.ContainsFunc(s.Resources, isThere) {
+			continue
+		}
 		isMissing := func(twin resource.Address) bool {
 			return !slices.ContainsFunc(c.registrations, func(other *registration) bool { return other.Address() == twin })
 		}

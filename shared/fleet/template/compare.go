@@ -83,7 +83,7 @@ func (c *comparison) judge(one *cluster) verdict {
 	v.wave = c.spec.waveOf(labels)
 	v.matches = len(one.registrations) > 0 && !c.Deleting && c.spec.MatchLabels.Matches(labels) && one.isOpenTo(c.team)
 
-	switch unsettled := one.unsettled(); {
+	switch unsettled := one.unsettled(c.spec); {
 	case c.isDead(one, down):
 		v.matches, v.leaving, down = false, true, false
 		v.reviewAll(v.bury)

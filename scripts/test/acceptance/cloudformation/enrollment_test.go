@@ -1,6 +1,9 @@
 package cloudformation_test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/scripts/internal/sandbox"
@@ -34,4 +37,35 @@ func TestAnUpdateThatIsHeldInAnEnrollmentsRegistrationFailsAndRollsBack(t *testi
 	r.fails(r.update(labelled("site")), "held for deleteWorkloads")
 	r.succeeds(r.update(labelled("team, env")))
 	wantApplications(1)
+}
+
+func TestAnUpdateThatStopsAtAWaveFailsAndRollsBackAtOnce(t *testing.T) {
+	t.Parallel()
+	r := newWorld(t).inStack("app")
+	ids := map[string]string{}
+	for _, env := range []string{"stage", "prod"} {
+		ids[env] = r.Rancher.AddCluster(env)
+		r.Apply("{kind: rancher.Cluster, name: " + env + ", import: " + ids[env] + ", spec: {labels: {env: " + env + "}}}")
+	}
+	r.Settle()
+	described := func(text string) string {
+		return "kind: fleet.Template\nname: web\n" + `spec: {rollout: {byLabel: env, order: [stage, prod]},
+  resources: [{kind: rancher.Project, name: web, spec: {description: ` + text + `, clusterId: {fromCluster: "{rancherId}"}}}]}`
+	}
+	want := func(text string, n int) {
+		t.Helper()
+		r.Settle()
+		r.Rancher.Settle()
+		if got := strings.Count(fmt.Sprint(r.Rancher.Objects("project")), "description:"+text); got != n {
+			t.Fatalf("%d projects are %s, want %d", got, text, n)
+		}
+	}
+	r.succeeds(r.create(described("good")))
+	want("good", 2)
+	r.Faults.On("rancher", "PUT *").Containing("wrong").Always().Fail(http.StatusUnprocessableEntity, "no")
+	r.fails(r.update(described("wrong")), "stopped at wave 1")
+	r.succeeds(r.update(described("good")))
+	want("good", 2)
+	r.succeeds(r.delete())
+	want("good", 0)
 }
