@@ -27,7 +27,7 @@ type Kube struct {
 }
 
 func (s *Sandbox) kubeOptions() kube.Options {
-	return kube.Options{CA: []byte(CA()), TokenLag: s.options.Kube.TokenLag, OnWrite: s.noteAgent}
+	return kube.Options{CA: []byte(CA()), TokenLag: s.options.Kube.TokenLag, OnWrite: s.noteAgent, Authenticate: authenticateAgent}
 }
 
 func (s *Sandbox) listenAsKube(ctx context.Context) (*Server, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"net/http"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,8 +22,10 @@ type RancherOptions = rancher.Options
 type Rancher struct {
 	*rancher.Server
 	URL, Token string
-	// agents holds the registration token of every agent that has been deployed.
+	// agents maps the registration token of every agent that has been deployed to its cluster.
 	agents sync.Map
+	// unseen holds, by id, the Kubernetes of each cluster that is connected without a deployed agent.
+	unseen sync.Map
 }
 
 func (s *Sandbox) startRancher(ctx context.Context) error {
@@ -39,12 +42,36 @@ func (s *Sandbox) startRancher(ctx context.Context) error {
 			return deployed
 		}
 	}
+	options.Downstream = s.downstream
 	s.Rancher.Server, s.Rancher.URL, s.Rancher.Token = rancher.New(options), server.URL, options.AdminToken
 	server.Serve(s.Rancher.Server)
 	s.env["RANCHER_URL"], s.env["RANCHER_TOKEN"] = server.URL, options.AdminToken
 	return s.Connect(ctx,
 		connection.Connection{System: connection.Rancher, Name: "default", Settings: connection.Settings{URL: server.URL, CA: CA(), Admin: true}},
 		connection.Credentials{Token: options.AdminToken})
+}
+
+// agentToken stands for the service account of Rancher's agent, in every Kubernetes stand-in.
+var agentToken = rand.Text()
+
+func authenticateAgent(token string) (kube.User, bool) {
+	return kube.User{Name: "system:serviceaccount:cattle-system:cattle", AdminOf: []string{"*"}}, token == agentToken
+}
+
+// downstream is what Rancher's proxy leads to.
+func (s *Sandbox) downstream(clusterID string, agentTokens []string) http.Handler {
+	found, _ := s.Rancher.unseen.LoadOrStore(clusterID, kube.New(s.kubeOptions()))
+	for _, token := range agentTokens {
+		if deployed, ok := s.Rancher.agents.Load(token); ok {
+			found = deployed
+		}
+	}
+	cluster, _ := found.(*kube.Cluster)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+agentToken)
+		cluster.ServeHTTP(w, r)
+	})
 }
 
 // noteAgent hears of every write to a Kubernetes stand-in. An agent runs once its Deployment and the Secret that it mounts are there.
@@ -64,7 +91,7 @@ func (s *Sandbox) noteAgent(cluster *kube.Cluster, written kube.Object) {
 		if secret, found := cluster.Get("Secret", namespace, name); found {
 			encoded, _, _ := unstructured.NestedString(secret.Object, "data", "token")
 			token, _ := base64.StdEncoding.DecodeString(encoded)
-			s.Rancher.agents.Store(string(token), true)
+			s.Rancher.agents.Store(string(token), cluster)
 		}
 	}
 }

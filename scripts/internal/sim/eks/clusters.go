@@ -2,7 +2,6 @@ package eks
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/http"
@@ -65,10 +64,8 @@ type cluster struct {
 	Status    string  `json:"status"`
 	CreatedAt float64 `json:"createdAt"`
 	Endpoint  string  `json:"endpoint,omitempty"`
-	CA        struct {
-		Data string `json:"data,omitempty"`
-	} `json:"certificateAuthority"`
-	Identity struct {
+	CA        trust   `json:"certificateAuthority"`
+	Identity  struct {
 		OIDC struct {
 			Issuer string `json:"issuer"`
 		} `json:"oidc"`
@@ -79,6 +76,9 @@ type cluster struct {
 	entries map[string]*accessEntry // by principal
 	updates map[string]*update
 	api     *kube.Cluster
+
+	authorities []authority
+	signingCA   []byte
 }
 
 type update struct {
@@ -168,10 +168,15 @@ func (s *Simulator) add(creator sim.Caller, r request) *cluster {
 
 func (s *Simulator) activate(c *cluster) {
 	options := s.options.Kube
-	options.Authenticate = func(token string) (kube.User, bool) { return s.authenticate(c, token) }
+	options.Authenticate = func(token string) (kube.User, bool) {
+		if user, ok := s.authenticate(c, token); ok || s.options.Kube.Authenticate == nil {
+			return user, ok
+		}
+		return s.options.Kube.Authenticate(token)
+	}
 	c.api = kube.New(options)
 	c.Status, c.Endpoint = active, s.options.EndpointURL+"/"+c.id
-	c.CA.Data = base64.StdEncoding.EncodeToString(options.CA)
+	c.addAuthority(options.CA)
 	c.Identity.OIDC.Issuer = fmt.Sprintf("https://oidc.eks.%s.amazonaws.com/id/%s", c.creator.Region, c.id)
 	c.enterCreator()
 	s.serving[c.id] = c

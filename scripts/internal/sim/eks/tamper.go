@@ -12,6 +12,8 @@ import (
 type Cluster struct {
 	ARN, Status, Endpoint, AuthenticationMode string
 	Version, VPCID, OIDCIssuer                string
+	// SigningCA is the PEM of the CA that a client must trust.
+	SigningCA []byte
 	// Entries lists the principals that have an access entry.
 	Entries []string
 	// API is nil until the cluster is active.
@@ -58,6 +60,6 @@ func (c *cluster) view() Cluster {
 	return Cluster{
 		ARN: c.ARN, Status: c.Status, Endpoint: c.Endpoint, AuthenticationMode: c.AccessConfig.AuthenticationMode,
 		Version: c.Version, VPCID: c.Network.VPCID, OIDCIssuer: c.Identity.OIDC.Issuer,
-		Entries: slices.Sorted(maps.Keys(c.entries)), API: c.api,
+		Entries: slices.Sorted(maps.Keys(c.entries)), API: c.api, SigningCA: c.signingCA,
 	}
 }

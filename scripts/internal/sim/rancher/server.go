@@ -42,6 +42,9 @@ type Options struct {
 	Now func() time.Time
 	// AgentRuns tells whether an agent that holds this registration token runs in some Kubernetes cluster.
 	AgentRuns func(token string) bool
+	// Downstream gives the Kubernetes API behind /k8s/clusters/ID, to be called with the rights of
+	// the agent, which holds one of the tokens. With nil, Rancher proxies nothing but the version.
+	Downstream func(clusterID string, agentTokens []string) http.Handler
 }
 
 // Server is one Rancher.
@@ -102,6 +105,10 @@ type reply struct {
 const maxBody = 2 << 20
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if path := strings.Split(strings.Trim(r.URL.Path, "/"), "/"); proxied(path) && s.options.Downstream != nil {
+		s.proxy(w, r, path)
+		return
+	}
 	c, err := readCall(r)
 	if err != nil {
 		encode(c, reply{}, err).writeTo(w)
