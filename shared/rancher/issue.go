@@ -2,6 +2,7 @@ package rancher
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -9,9 +10,9 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/encode"
-	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/rancher/api"
+	"github.com/muster/muster/shared/resource"
 )
 
 // Rancher drops a token's labels, so its description ends with the mark.
@@ -43,26 +44,8 @@ func splitMark(token api.Object) (description, nonce string) {
 	return description, ""
 }
 
-// createToken makes a token. Its secret is in the answer, and nowhere ever after.
-func createToken(ctx context.Context, services provider.Services, client *api.Client, o tokenRequest) (api.Object, error) {
-	body := api.Object{"type": "token", "description": o.Description}
-	if o.ClusterID != "" {
-		body["clusterId"] = o.ClusterID
-	}
-	if o.TTL > 0 {
-		body["ttl"] = int64(o.TTL * 1000)
-	}
-	token, err := client.Post(ctx, allTokens.collection(), body)
-	if err != nil {
-		return nil, err
-	}
-	if conceal(services, token.Text("token")) == "" {
-		return nil, fmt.Errorf("the answer for the new token %s holds no secret", token.ID())
-	}
-	if token.Text("clusterId") != o.ClusterID {
-		return nil, failure.Finalf("Rancher did not confine the new token to cluster %s, so it is not used", o.ClusterID)
-	}
-	return token, nil
+func createToken(ctx context.Context, client *api.Client, o tokenRequest) (api.Object, error) {
+	return client.CreateToken(ctx, o.Description, o.ClusterID, time.Duration(o.TTL*float64(time.Second)))
 }
 
 // conceal keeps a token out of messages, and gives its secret half.
@@ -172,6 +155,8 @@ func nextToken(s *subject, marked markedTokens, o tokenRequest, renew bool, outp
 	case t.Issuing && (len(marked.others) > 0 || s.Unconfirmed == StepIssueToken):
 		// Issuing alone proves nothing, as the core may have left the step untaken.
 		return issue("making a token again")
+	case t.Rotations < s.Rotations:
+		return issue("replacing the token on request")
 	case expired && !renew:
 	case marked.current == nil && !expired:
 		return issue("making a token in place of one that is gone", diff.Of(outputs[0], "present", "missing"))
@@ -189,9 +174,16 @@ func nextToken(s *subject, marked markedTokens, o tokenRequest, renew bool, outp
 	return propose(provider.Done("token " + t.ID + " is valid"))
 }
 
+// issuesToken reports whether Muster makes a token for a document, which may hold references.
+func (r *row) issuesToken(doc resource.Document) bool {
+	var spec api.Object
+	_ = json.Unmarshal(doc.Spec, &spec) // the reader has checked it
+	return r.name == "Token" && doc.Import == "" || spec.Is("generateKubeconfig")
+}
+
 // issue mints a token, and remembers it once store has put it in the outputs.
 func (e engine) issue(ctx context.Context, client *api.Client, s *subject, o tokenRequest, store func(token string) error) error {
-	token, err := createToken(ctx, e.services, client, o.marked(s))
+	token, err := createToken(ctx, client, o.marked(s))
 	if err != nil {
 		return err
 	}
@@ -199,6 +191,6 @@ func (e engine) issue(ctx context.Context, client *api.Client, s *subject, o tok
 		return fmt.Errorf("store token %s: %w", token.ID(), err)
 	}
 	s.Memory.Token = datesOf(token)
-	s.Memory.Token.RequestDigest = o.digest()
+	s.Memory.Token.RequestDigest, s.Memory.Token.Rotations = o.digest(), s.Rotations
 	return nil
 }

@@ -89,6 +89,8 @@ type storedToken struct {
 	RequestDigest string    `json:"order,omitempty"`
 	Created       time.Time `json:"created,omitzero"`
 	Expires       time.Time `json:"expires,omitzero"`
+	// Rotations is the count of requests that it was made at.
+	Rotations int64 `json:"rotations,omitempty"`
 	// Issuing is set before a token is made, and cleared once one is stored. Meanwhile
 	// the outputs may hold a newer token than ID, so none is revoked.
 	Issuing bool `json:"issuing,omitempty"`

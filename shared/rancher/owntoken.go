@@ -62,7 +62,7 @@ func (o ownToken) renew(ctx context.Context, c connection.Connection) error {
 // replace stores a token made by maker, unless the connection's has changed from
 // old's meanwhile.
 func (o ownToken) replace(ctx context.Context, old, maker *api.Client, c connection.Connection, next tokenRequest) (api.Object, error) {
-	token, err := createToken(ctx, o.services, maker, next)
+	token, err := createToken(ctx, maker, next)
 	if err != nil {
 		return nil, err
 	}

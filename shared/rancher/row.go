@@ -140,6 +140,9 @@ func (r *row) newDescription() resource.Kind {
 	if r.apiType == "cluster" || r.apiType == provisioningType {
 		kind.ClusterLabels = clusterLabels
 	}
+	if r.name == "Token" || r.name == "Cluster" || r.name == "ClusterSync" {
+		kind.Rotatable = r.issuesToken
+	}
 	if r.apiType == provisioningType {
 		kind.Twin = resource.Twin{Kind: "rancher.Cluster", Output: "clusterV1Id"}
 	}

@@ -28,6 +28,7 @@ type Client struct {
 	server   rest.Client
 	token    string
 	backoffs *backoffs
+	conceal  func(...string)
 	// patient clients sleep through a short Retry-After. A run leaves the wait to its workflow.
 	patient bool
 }
@@ -42,7 +43,7 @@ func Open(ctx context.Context, services provider.Services, c connection.Connecti
 		Name: "Rancher", URL: strings.TrimSuffix(strings.TrimRight(c.URL, "/"), "/v3"), HTTP: services.HTTPClient(c), Scrub: services.Secrets.Scrub,
 		LargestAnswer: largestAnswer, UntrustedRemedy: "give the server's CA with muster connect --ca-file",
 	}
-	return &Client{server: server, token: tokenOf(creds), backoffs: provider.Note[backoffs](ctx, string(c.Key()))}, nil
+	return &Client{server: server, token: tokenOf(creds), conceal: services.Secrets.Conceal, backoffs: provider.Note[backoffs](ctx, string(c.Key()))}, nil
 }
 
 func tokenOf(creds connection.Credentials) string {
