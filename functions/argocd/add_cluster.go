@@ -10,6 +10,7 @@ import (
 
 var addCluster = functions.Step{
 	Name:        argocd.StepAddCluster,
-	Description: "Makes Argo CD's service account or access entry in a cluster, and registers the cluster with it.",
-	Grants:      slices.Concat(functions.ReachCluster(), functions.RemoveAccessEntries(), []functions.Grant{functions.ReadCredentials(connection.ArgoCD)}),
+	Description: "Makes Argo CD's token or access entry for a cluster, registers the cluster with it, and replaces the token.",
+	Grants: slices.Concat(functions.ReachCluster(), functions.RemoveAccessEntries(),
+		[]functions.Grant{functions.ReadCredentials(connection.ArgoCD), functions.ReadCredentials(connection.Rancher)}),
 }

@@ -31,15 +31,25 @@ func (k cluster) addCluster(ctx context.Context, s *subject, args writeArgs) err
 		return err
 	}
 	if !sameServer(endpoint.Server, want.Endpoint) {
-		// One cluster's token must never be registered for another.
-		return failure.NoEffect(fmt.Errorf("spec.access now leads to %s", endpoint.Server))
+		return errMoved(endpoint)
 	}
 
+	var source issuer
+	switch {
+	case args.Config && want.Access.Rancher != nil:
+		source, err = k.openRancher(ctx, s, want)
+	case len(want.Accounts) == 0:
+	case args.Config:
+		source = accountIssuer{accountIn(client, want.Accounts[0]), k.reach, want, true}
+	default:
+		err = accountIn(client, want.Accounts[0]).make(ctx, want.Scopes, s.Mark)
+	}
 	from := issued{ca: endpoint.CA}
-	for _, id := range want.Accounts {
-		if from.token, err = accountIn(client, id).make(ctx, want.Scopes, s.Mark); err != nil {
-			return err
-		}
+	if err == nil && source != nil {
+		from, err = source.issue(ctx, s, had.Token, had.Token.Revoked || s.Memory.Refused)
+	}
+	if err != nil {
+		return err
 	}
 	var noEntry error
 	for _, role := range want.Roles {
@@ -50,7 +60,7 @@ func (k cluster) addCluster(ctx context.Context, s *subject, args writeArgs) err
 			return err
 		}
 	}
-	switch err := k.write(ctx, s, args, from); {
+	switch err := discardIfUnsent(ctx, source, from, k.write(ctx, s, args, from)); {
 	case errors.Is(err, errTargetRefuses) && noEntry != nil:
 		return failure.Finalf("%w: %w, or map it in the aws-auth ConfigMap", errTargetRefuses, noEntry)
 	case errors.Is(err, errTargetRefuses) && !want.isEmpty():
@@ -59,12 +69,24 @@ func (k cluster) addCluster(ctx context.Context, s *subject, args writeArgs) err
 		return err
 	}
 
+	if source != nil {
+		s.Memory.Grants[i].noteSent(s, from.record)
+	} else if args.Config {
+		s.Memory.Grants[i].Token = token{}
+	}
 	if err := k.prune(ctx, s, client, had, want); err != nil {
 		return err
 	}
-	want.Applied = true
+	if want.Applied = true; want.tokenOwner() != "" {
+		want.Token = s.Memory.Grants[i].Token
+	}
 	s.Memory.Grants[i] = want
 	return nil
+}
+
+// errMoved keeps one cluster's token from being registered for another.
+func errMoved(to kube.Endpoint) error {
+	return failure.NoEffect(fmt.Errorf("spec.access now leads to %s", to.Server))
 }
 
 // prune removes what had lists and want does not.
@@ -100,7 +122,10 @@ func (k cluster) revokeAccess(ctx context.Context, s *subject, server string) er
 		return nil
 	}
 	g := &s.Memory.Grants[i]
-	err := k.revoke(ctx, s, *g)
+	var err error
+	if !s.ClusterGone || g.Access.Rancher != nil { // Rancher's tokens outlive their cluster
+		err = k.revoke(ctx, s, *g)
+	}
 	switch g.Failures++; {
 	case err == nil, errors.Is(err, kube.ErrGone), errors.Is(err, kube.ErrCreating):
 	case failure.WaitOf(err) > 0, !failure.IsFinal(err) && g.Failures <= min(revokeRetries, s.Connection.RetryLimit()):
@@ -118,12 +143,14 @@ func (k cluster) revokeAccess(ctx context.Context, s *subject, server string) er
 const revokeRetries = 2
 
 func (k cluster) revoke(ctx context.Context, s *subject, g grant) error {
-	target := targetFor(s, g.Access)
-	if g.Access.EKS != nil {
-		// Clearing up is no reason for a change that cannot be undone.
-		target.Access.EKS = new(*g.Access.EKS)
-		target.Access.EKS.EnableAccessEntries = false
+	if g.Access.Rancher != nil {
+		tokens, err := k.openRancher(ctx, s, g)
+		if err != nil {
+			return err
+		}
+		return tokens.revokeAll(ctx)
 	}
+	target := g.target(s)
 	endpoint, err := k.reach.Locate(ctx, target)
 	switch moved := !sameServer(endpoint.Server, g.Endpoint); {
 	case err != nil:

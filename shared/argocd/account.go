@@ -2,11 +2,8 @@ package argocd
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"maps"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,8 +15,8 @@ import (
 
 const rbacGroup = "rbac.authorization.k8s.io"
 
-// account is Argo CD's service account in one cluster. Its token Secret, roles
-// and bindings have its name.
+// account is Argo CD's service account in one cluster. Its first token Secret, its
+// roles and its bindings have its name.
 type account struct {
 	client          *kube.Client
 	namespace, name string
@@ -29,6 +26,8 @@ func accountIn(client *kube.Client, id string) account {
 	namespace, name, _ := strings.Cut(id, "/")
 	return account{client, namespace, name}
 }
+
+func (a account) id() string { return a.namespace + "/" + a.name }
 
 func (a account) ref(kind string) kube.Ref {
 	return kube.Ref{APIVersion: "v1", Kind: kind, Namespace: a.namespace, Name: a.name}
@@ -44,12 +43,10 @@ func (a account) roleRefs(scope string) (role, binding kube.Ref) {
 	return role, binding
 }
 
-// make makes the account an administrator of each scope, and returns its token.
-func (a account) make(ctx context.Context, scopes []string, mark provider.Mark) (token string, err error) {
-	secret := object(a.ref("Secret"), map[string]any{"type": "kubernetes.io/service-account-token"})
-	secret.SetAnnotations(map[string]string{"kubernetes.io/service-account.name": a.name})
-	// The Secret comes early, so that Kubernetes fills it in while the roles are made.
-	objects := []kube.Object{object(a.ref("ServiceAccount"), nil), secret}
+// make makes the account an administrator of each scope. Any Secret comes early, so that
+// Kubernetes fills it in while the roles are made.
+func (a account) make(ctx context.Context, scopes []string, mark provider.Mark, secrets ...kube.Object) error {
+	objects := append([]kube.Object{object(a.ref("ServiceAccount"), nil)}, secrets...)
 	for _, scope := range scopes {
 		objects = append(objects, a.roleObjects(scope)...)
 	}
@@ -58,21 +55,10 @@ func (a account) make(ctx context.Context, scopes []string, mark provider.Mark) 
 		maps.Copy(annotations, o.GetAnnotations())
 		o.SetAnnotations(annotations)
 		if _, err := a.client.Apply(ctx, o); err != nil {
-			return "", withRemedy(err, o)
+			return withRemedy(err, o)
 		}
 	}
-
-	filled, found, err := a.client.Get(ctx, a.ref("Secret"))
-	if err != nil {
-		return "", err
-	}
-	if found {
-		encoded, _, _ := unstructured.NestedString(filled.Object, "data", "token")
-		if decoded, _ := base64.StdEncoding.DecodeString(encoded); len(decoded) > 0 {
-			return string(decoded), nil
-		}
-	}
-	return "", failure.Busy(fmt.Errorf("waiting for Kubernetes to put a token in %s", a.ref("Secret")), time.Second)
+	return nil
 }
 
 func withRemedy(err error, of kube.Object) error {
@@ -104,7 +90,8 @@ func (a account) roleObjects(scope string) []kube.Object {
 	}
 }
 
-// removeAccounts kills each token first, so that little is at stake if the rest fails.
+// removeAccounts kills the tokens first, so that little is at stake if the rest fails.
+// Kubernetes deletes the Secrets of later tokens with their account.
 func removeAccounts(ctx context.Context, client *kube.Client, ids, scopes []string) error {
 	for _, id := range ids {
 		a := accountIn(client, id)

@@ -42,6 +42,8 @@ func checkDocument(doc resource.Document) error {
 	c.credentials(spec, doc.Import != "")
 	c.tls(spec.Config.TLS)
 	c.proxy(spec.Config.ProxyURL)
+	// Argo CD stores any text as a namespace, and an import must be able to say what is there.
+	c.namespaces(spec.Namespaces, doc.Import != "" && spec.Access == nil)
 	c.placement(spec)
 	c.rotation(spec)
 	c.metadata(spec.Metadata)
@@ -58,9 +60,15 @@ func (c *checker) server(spec Spec, imported string) {
 		c.refuse("spec.server", "required, unless access or import is given")
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
 		c.refuse("spec.server", "give the API server's URL, such as https://prod.example.com:6443")
-	case u.User != nil || strings.ContainsAny(server, "?# "):
-		c.refuse("spec.server", "must hold no user, password, query, fragment or space")
+	case u.User != nil || strings.ContainsAny(server, "# "):
+		c.refuse("spec.server", "must hold no user, password, fragment or space")
+	case holdsCredential(u.Query()):
+		c.refuse("spec.server", "its query looks like a credential, which Argo CD would show to every reader and never send; give it in spec.config")
 	}
+}
+
+func holdsCredential(query url.Values) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(query)), func(name string) bool { return resource.IsCredential(name, query.Get(name)) })
 }
 
 func (c *checker) credentials(spec Spec, imported bool) {
@@ -160,15 +168,24 @@ func (c *checker) proxy(address string) {
 	}
 }
 
-func (c *checker) placement(spec Spec) {
-	if spec.Namespaces != nil && len(spec.Namespaces) == 0 {
+func (c *checker) namespaces(namespaces []string, asFound bool) {
+	if namespaces != nil && len(namespaces) == 0 {
 		c.refuse("spec.namespaces", "is empty, which is ambiguous: it reads as none, and Argo CD takes it for all; name the namespaces, or remove the line for all")
 	}
-	for i, namespace := range spec.Namespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			c.refuse(fmt.Sprintf("spec.namespaces[%d]", i), "%q is not the name of a namespace: give one an item, in lower-case letters, digits and dashes", namespace)
+	for i, namespace := range namespaces {
+		field := fmt.Sprintf("spec.namespaces[%d]", i)
+		switch {
+		// Argo CD trims each item and splits it at commas, so it never holds one of these.
+		case asFound && namespace != "" && namespace == strings.TrimSpace(namespace) && !strings.Contains(namespace, ","):
+		case strings.Contains(namespace, "*"):
+			c.refuse(field, "%q is not the name of a namespace, and Argo CD takes no pattern here; name the namespaces, or remove the line for all", namespace)
+		case len(validation.IsDNS1123Label(namespace)) > 0:
+			c.refuse(field, "%q is not the name of a namespace: give one an item, in lower-case letters, digits and dashes", namespace)
 		}
 	}
+}
+
+func (c *checker) placement(spec Spec) {
 	switch namespace := spec.SystemNamespace; {
 	case namespace == "":
 	case len(validation.IsDNS1123Label(namespace)) > 0:

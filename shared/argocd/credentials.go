@@ -18,6 +18,8 @@ import (
 type issued struct {
 	token string
 	ca    []byte
+	// record is what is remembered of the token once it is sent.
+	record token
 }
 
 // writeHidden replaces the credentials in c with the document's.

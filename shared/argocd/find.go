@@ -68,15 +68,11 @@ func export(e *entry) Spec {
 	if len(spec.Metadata.Labels)+len(spec.Metadata.Annotations) == 0 {
 		spec.Metadata = Metadata{}
 	}
-	passes := func(check func(*checker)) bool {
-		var c checker
-		check(&c)
-		return len(c.problems) == 0
-	}
-	if !passes(func(c *checker) { c.proxy(spec.Config.ProxyURL) }) {
+	var c checker
+	if c.proxy(spec.Config.ProxyURL); len(c.problems) > 0 {
 		spec.Config.ProxyURL = ""
 	}
-	if len(spec.Namespaces) == 0 || !passes(func(c *checker) { c.placement(Spec{Namespaces: spec.Namespaces}) }) {
+	if len(spec.Namespaces) == 0 {
 		spec.Namespaces = nil
 	}
 	if valueOf(spec.Shard) < 0 {

@@ -27,6 +27,8 @@ type grant struct {
 	Roles []string `json:"roles,omitempty"`
 	// Applied is true once all of this, and nothing else, is known to exist.
 	Applied bool `json:"met,omitempty"`
+	// Token is Argo CD's, where Muster makes one.
+	Token token `json:"token,omitzero"`
 	// Failures counts the tries to revoke it.
 	Failures int `json:"failures,omitempty"`
 }
@@ -37,13 +39,13 @@ func (k cluster) desiredGrant(s *subject, server string) grant {
 		return grant{}
 	}
 	g := grant{Server: server, Endpoint: valueOf(s.Memory.Location).Server, Access: *s.Spec.Access, Scopes: sortedSet(s.Spec.Namespaces)}
-	if len(g.Scopes) == 0 {
+	if len(g.Scopes) == 0 || g.Access.Rancher != nil {
 		g.Scopes = []string{clusterWide}
 	}
 	role := valueOf(s.Spec.Config.AWSAuth).RoleARN
 	if managed(s) {
 		role = cmp.Or(s.Connection.Hub.RoleARN, role)
-	} else if s.Spec.makesAccount() {
+	} else if s.Spec.makesAccount() && g.Access.Rancher == nil {
 		g.Accounts = []string{k.accountFor(s, server)}
 	}
 	if role != "" && g.Access.EKS != nil {
@@ -80,15 +82,22 @@ func (g grant) isApplied(grants []grant) bool {
 }
 
 // intended adds g to what may exist.
-func (g grant) intended(grants []grant) []grant {
+func (g grant) intended(s *subject) []grant {
+	grants := g.supersede(s.Memory.Grants)
 	i := indexOfGrant(grants, g.Server)
 	switch {
+	case i < 0 && g.tokenOwner() != "":
+		g.Token = token{}.successor(s, "")
+		fallthrough
 	case i < 0:
 		return append(grants, g)
 	case g.isApplied(grants):
 		return grants
 	}
 	was := grants[i]
+	if g.Token = was.Token; g.Access.Rancher != nil {
+		g.Token.Spent = true // an earlier try may have made one
+	}
 	g.Accounts = sortedSet(slices.Concat(g.Accounts, was.Accounts))
 	g.Scopes, g.Roles = sortedSet(slices.Concat(g.Scopes, was.Scopes)), sortedSet(slices.Concat(g.Roles, was.Roles))
 	if was.Access.EKS != nil && g.Access.EKS == nil {
@@ -98,18 +107,62 @@ func (g grant) intended(grants []grant) []grant {
 	return grants
 }
 
+// superseded follows the server in the name of a grant that another has taken the place of.
+const superseded = " superseded "
+
+// source tells apart the grants that cannot grow into each other.
+func (g grant) source() string {
+	if g.Access.Rancher == nil {
+		return ""
+	}
+	return g.tokenOwner()
+}
+
+// supersede sets aside a grant for g's server from another source, to be revoked once the
+// entry has g's token. One from g's own source that was set aside earlier is taken up again.
+func (g grant) supersede(grants []grant) []grant {
+	for i, other := range grants {
+		switch {
+		case other.entryServer() != g.Server:
+		case other.source() == g.source():
+			grants[i].Server = g.Server
+		default:
+			grants[i].Server = g.Server + superseded + other.source()
+		}
+	}
+	return grants
+}
+
+func (g grant) entryServer() string {
+	server, _, _ := strings.Cut(g.Server, superseded)
+	return server
+}
+
+// target leads to what the grant has made. That is no reason for a change that cannot be undone.
+func (g grant) target(s *subject) kube.Target {
+	target := targetFor(s, g.Access)
+	if g.Access.EKS != nil {
+		target.Access.EKS = new(*g.Access.EKS)
+		target.Access.EKS.EnableAccessEntries = false
+	}
+	return target
+}
+
 // rebuiltAs reports whether access names the same EKS cluster as g did. Asked of
 // a server that access no longer leads to, it means that the old cluster is gone.
 func (g grant) rebuiltAs(access *kube.Access) bool {
 	return g.Access.EKS != nil && valueOf(access).EKS != nil && g.Access.SameCluster(*access)
 }
 
-func (g grant) isEmpty() bool { return len(g.Accounts)+len(g.Roles) == 0 }
+func (g grant) isEmpty() bool { return len(g.Accounts)+len(g.Roles) == 0 && g.Access.Rancher == nil }
 
 func (g grant) String() string {
+	if via := g.Access.Rancher; via != nil {
+		return strings.TrimSpace("the token "+g.Token.Name) + " for cluster " + via.ClusterID + " in connection rancher/" + via.ConnectionName()
+	}
 	var parts []string
 	for _, id := range g.Accounts {
-		parts = append(parts, "ServiceAccount "+id+" with the Secret, roles and bindings of that name")
+		parts = append(parts, "ServiceAccount "+id+" with its token, and the roles and bindings of that name")
 	}
 	for _, role := range g.Roles {
 		parts = append(parts, "the access entry of "+role)

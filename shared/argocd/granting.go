@@ -139,6 +139,13 @@ func newAdministrators(s *subject, want grant, entryIsForeign bool) (all []provi
 	if !slices.Contains(had.Scopes, clusterWide) && len(without(want.Scopes, had.Scopes)) > 0 {
 		had.Accounts, had.Roles = nil, nil
 	}
+	if via := want.Access.Rancher; via != nil && len(had.Scopes) == 0 {
+		message := fmt.Sprintf("Argo CD gets a token with all the rights that the user of connection rancher/%s has in cluster %s", via.ConnectionName(), via.ClusterID)
+		if len(s.Spec.Namespaces) > 0 {
+			message += ", which spec.namespaces does not narrow"
+		}
+		return append(all, provider.Showing(events.GrantAdmin, "%s", message))
+	}
 	where, access := "the cluster", want.Access.EKS
 	if access != nil {
 		where = "EKS cluster " + access.ClusterName

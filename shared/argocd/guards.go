@@ -11,9 +11,12 @@ import (
 func checkAllowed(s *subject, seen observation) error {
 	at, server := valueOf(seen.at), trimServer(s.Spec.Server)
 	located := s.Spec.Access != nil && at.Stamp == accessStamp(s)
+	if located && server != "" && !sameAddress(server, at.Server) && server != at.ARN {
+		if err := checkElsewhere(s, seen, server); err != nil {
+			return err
+		}
+	}
 	switch {
-	case located && server != "" && !sameServer(server, at.Server) && server != at.ARN:
-		return fmt.Errorf("spec.server is %s, but spec.access leads to %s; they must match, or leave server out", server, at.Server)
 	case s.ID == "" && s.Import != "" && !sameServer(s.Import, seen.target):
 		return fmt.Errorf("import is %s, but the document's server is %s; import takes the server URL of the very cluster", s.Import, seen.target)
 	case managed(s) && seen.target != "" && !isARN(seen.target) && (located || s.Spec.Access == nil):

@@ -30,14 +30,14 @@ func stampOf(value []byte) string {
 	return encode.Digest(string(value))
 }
 
-// desiredStamps describes the hidden fields that the document gives.
-func desiredStamps(s *subject, at *location, accounts ...string) provider.Stamps {
+// desiredStamps describes the hidden fields that the document gives. Made is the stamp of a token of Muster's making.
+func desiredStamps(s *subject, at *location, made ...string) provider.Stamps {
 	if managed(s) {
 		return provider.Stamps{}
 	}
 	c := s.Spec.Config
 	desired := provider.Stamps{
-		tokenField:     cmp.Or(s.SecretStamp(c.BearerToken), cmp.Or(accounts...)),
+		tokenField:     cmp.Or(s.SecretStamp(c.BearerToken), cmp.Or(made...)),
 		usernameField:  stampOf([]byte(c.Username)),
 		passwordField:  s.SecretStamp(c.Password),
 		execField:      execStamp(c.ExecProvider.plain()),

@@ -1,6 +1,9 @@
 package argocd
 
 import (
+	"slices"
+	"time"
+
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/encode"
 	"github.com/muster/muster/shared/kube"
@@ -25,6 +28,8 @@ type memory struct {
 	Sent provider.Stamps `json:"sent,omitempty"`
 	// Refused says that the cluster has rejected the credentials that the entry holds.
 	Refused bool `json:"refused,omitempty"`
+	// Checked is when the run under way saw that the token of Muster's making works, or failed to find out.
+	Checked time.Time `json:"checked,omitzero"`
 	// Before is a digest of the entries when the last write was decided, so that its effect can be recognised.
 	Before string `json:"before,omitempty"`
 	// Removing names the Secret in a hub that the last deregistration was decided for.
@@ -41,6 +46,11 @@ type memory struct {
 	Grants []grant `json:"grants,omitempty"`
 	// Left says what could not be removed from them.
 	Left []string `json:"left,omitempty"`
+}
+
+func (m memory) clone() memory {
+	m.Attempted, m.Set, m.Grants = slices.Clone(m.Attempted), slices.Clone(m.Set), slices.Clone(m.Grants)
+	return m
 }
 
 // location is a kube.Endpoint, kept for sweeps and plans, which do not use spec.access.

@@ -29,6 +29,8 @@ func (k cluster) Next(s *subject, seen observation) provider.Decision {
 	if err := checkAllowed(s, seen); err != nil {
 		return provider.Refuse("%v", err)
 	}
+	s.Memory.recogniseTokens()
+	before := s.Memory.clone()
 	s.Memory.Location = seen.at
 
 	var d provider.Decision
@@ -49,7 +51,7 @@ func (k cluster) Next(s *subject, seen observation) provider.Decision {
 	if s.Spec.Access != nil && valueOf(seen.at).Stamp != accessStamp(s) {
 		d = withAccessCheck(s, d)
 	}
-	return d
+	return withTokenUpkeep(s, seen, d, before)
 }
 
 // withAccessCheck asks for a run when spec.access or its secret has changed, since
@@ -139,9 +141,10 @@ func (d delta) hiddenDiffers() bool { return len(d.unsent)+len(d.tampered) > 0 }
 func (k cluster) nextWithEntry(s *subject, seen observation) provider.Decision {
 	m, e, want := &s.Memory, seen.current, desiredStateOf(s, seen.at)
 	access := k.desiredGrant(s, seen.target)
-	hidden := desiredStamps(s, seen.at, access.Accounts...)
+	hidden := desiredStamps(s, seen.at, access.tokenStamp(m.Grants))
 	if m.Sent == nil && e.Annotations[sentAnnotation] == hidden.Digest() {
 		m.Sent = hidden
+		m.recogniseTokens()
 	}
 	found := delta{changes: want.changesTo(e, m.Set), regrant: s.Spec.Access != nil && !access.isApplied(m.Grants)}
 	if s.Spec.authenticates() || len(hidden) > 0 { // what an import does not give is not Muster's
@@ -238,7 +241,7 @@ func rewritten(s *subject, e *entry) bool {
 func (k cluster) writeStep(s *subject, seen observation, d provider.Decision, args writeArgs) provider.Decision {
 	s.Memory.Before = seen.fingerprint()
 	if s.Spec.Access != nil {
-		s.Memory.Grants = k.desiredGrant(s, seen.target).intended(s.Memory.Grants)
+		s.Memory.Grants = k.desiredGrant(s, seen.target).intended(s)
 		if args.Config {
 			d.Step.Name = StepAddCluster
 		}

@@ -27,6 +27,8 @@ type observation struct {
 	applications applicationIndex
 	// deletions is what the next write would have ApplicationSets delete.
 	deletions []deletion
+	// tokenRefused says that the cluster was tried with the entry's token, and does not know it.
+	tokenRefused bool
 }
 
 func (k cluster) Observe(ctx context.Context, s *subject) (observation, error) {
@@ -45,7 +47,11 @@ func (k cluster) Observe(ctx context.Context, s *subject) (observation, error) {
 	if err != nil {
 		return observation{}, err
 	}
-	return newObserver(r, l).observe(ctx, s, at)
+	seen, err := newObserver(r, l).observe(ctx, s, at)
+	if err == nil && s.Unconfirmed == "" && !isChecked(s) {
+		k.tryToken(ctx, s, &seen)
+	}
+	return seen, err
 }
 
 func lookupOf(s *subject, at *location) lookup {
@@ -81,18 +87,34 @@ func (k cluster) List(ctx context.Context, c connection.Connection, subjects []*
 	if err != nil {
 		return nil, err
 	}
+	observations := make([]provider.Observation[observation], len(subjects))
+	for i, s := range subjects {
+		observations[i].Err = k.relocate(ctx, s)
+	}
 	entries, err := r.list(ctx, filter{keeps: bearsOn(subjects)})
 	if err != nil {
 		return nil, err
 	}
 	o := newObserver(r, listingOf(entries))
-	observations := make([]provider.Observation[observation], len(subjects))
 	for i, s := range subjects {
-		if !needsNoRead(s) {
+		if !needsNoRead(s) && observations[i].Err == nil {
 			observations[i].Seen, observations[i].Err = o.observe(ctx, s, lastLocation(s))
 		}
 	}
+	k.takeTurns(ctx, subjects, observations)
 	return observations, nil
+}
+
+// relocate brings access.rancher up to date for a list, as its connection alone says where it leads.
+func (k cluster) relocate(ctx context.Context, s *subject) error {
+	if s.Deleting || valueOf(valueOf(s.Spec.Access).Rancher).ClusterID == "" {
+		return nil
+	}
+	at, err := k.locate(ctx, s)
+	if err == nil {
+		s.Memory.Location = at
+	}
+	return err
 }
 
 // bearsOn picks the entries that some resources need, so that memory does not follow the whole list.
@@ -117,7 +139,9 @@ func (k cluster) locate(ctx context.Context, s *subject) (*location, error) {
 	if s.Spec.Access == nil || s.Deleting {
 		return lastLocation(s), nil
 	}
-	endpoint, err := k.reach.Locate(ctx, targetFor(s, *s.Spec.Access))
+	target := targetFor(s, *s.Spec.Access)
+	target.Detours = detours(s.Spec)
+	endpoint, err := k.reach.Locate(ctx, target)
 	if err != nil {
 		return nil, err
 	}

@@ -49,8 +49,8 @@ func nextRemoval(s *subject, seen observation) (d provider.Decision, due bool) {
 	// An import that gives no credentials goes on using those that the entry has.
 	inUse := s.Spec.Access != nil || !s.Spec.authenticates()
 	if i := slices.IndexFunc(s.Memory.Grants, func(g grant) bool { return g.Server != seen.target || !inUse }); i >= 0 {
-		server := s.Memory.Grants[i].Server
-		return provider.Act(StepRevokeAccess, "removing Argo CD's access to "+server).With(server), true
+		g := s.Memory.Grants[i]
+		return provider.Act(StepRevokeAccess, "removing Argo CD's access to "+g.entryServer()).With(g.Server), true
 	}
 	return d, false
 }

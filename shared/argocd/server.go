@@ -26,7 +26,12 @@ func canonical(server string) string {
 		port = ""
 	}
 	host := net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), port)
-	return u.Scheme + "://" + strings.TrimSuffix(host, ":") + u.Path
+	address := u.Scheme + "://" + strings.TrimSuffix(host, ":") + strings.TrimRight(u.Path, "/")
+	if u.RawQuery != "" {
+		// Clients drop it, so it lets one cluster have several entries.
+		address += "?" + u.RawQuery
+	}
+	return address
 }
 
 func sameServer(a, b string) bool { return a == b || canonical(a) == canonical(b) }

@@ -8,7 +8,7 @@ import (
 
 // Spec is the spec of an argocd.Cluster.
 type Spec struct {
-	Server             string       `json:"server,omitempty" doc:"The URL of the cluster's API server. Default: that of access."`
+	Server             string       `json:"server,omitempty" doc:"The URL at which Argo CD reaches the cluster's API server. Default: that of access."`
 	Name               string       `json:"name,omitempty" doc:"The cluster's name in Argo CD. Default: the document's name, except on import."`
 	Namespaces         []string     `json:"namespaces,omitzero" selector:"true" doc:"The only namespaces that Argo CD manages. Default: all."`
 	ClusterResources   *bool        `json:"clusterResources,omitempty" doc:"With namespaces: manage cluster-wide objects too."`
@@ -16,7 +16,7 @@ type Spec struct {
 	Shard              *int64       `json:"shard,omitempty" doc:"The application controller shard that handles the cluster."`
 	Metadata           Metadata     `json:"metadata,omitzero" doc:"Labels and annotations. Those that others add are left alone."`
 	Config             Config       `json:"config,omitzero" doc:"How Argo CD reaches the cluster."`
-	Access             *kube.Access `json:"access,omitempty" doc:"How Muster reaches the cluster, to make Argo CD's service account or access entry."`
+	Access             *kube.Access `json:"access,omitempty" doc:"How Muster reaches the cluster, to make Argo CD's service account, access entry or Rancher token."`
 	SystemNamespace    string       `json:"systemNamespace,omitempty" doc:"Where access makes Argo CD's service account. Default: kube-system."`
 	RotateAfterDays    *int         `json:"rotateAfterDays,omitempty" doc:"Replace the token that access makes at this age; 0 is never. Default: 90 with access.eks and access.rancher, else 0."`
 	OrphanApplications bool         `json:"orphanApplications,omitempty" doc:"Deregister or rename the cluster even while Applications target it."`
@@ -99,6 +99,7 @@ func (cluster) Describe() resource.Kind {
 		Spec:             resource.TypeOf[Spec](),
 		Outputs:          resource.TypeOf[Outputs](),
 		Check:            checkDocument,
+		Rotatable:        makesToken,
 	}
 }
 
@@ -125,7 +126,7 @@ func (c Config) credentials() []string {
 // authenticates reports whether the document says how Argo CD logs in to the cluster.
 func (s Spec) authenticates() bool { return s.Access != nil || len(s.Config.credentials()) > 0 }
 
-// makesAccount reports whether Argo CD logs in with a service account of Muster's making.
+// makesAccount reports whether Argo CD logs in with a token of Muster's making: a service account's, or Rancher's.
 func (s Spec) makesAccount() bool { return s.Access != nil && len(s.Config.credentials()) == 0 }
 
 // entryFields is the part of s that an entry holds besides its server, in one spelling.

@@ -29,6 +29,8 @@ type writeArgs struct {
 	Config bool `json:"config,omitempty"`
 	// OnlyHidden leaves every other field as it is.
 	OnlyHidden bool `json:"onlyHidden,omitempty"`
+	// Token, if set, is all that StepAddCluster does.
+	Token tokenTask `json:"token,omitempty"`
 }
 
 func (k cluster) Do(ctx context.Context, step provider.Step, s *subject) error {
@@ -36,6 +38,9 @@ func (k cluster) Do(ctx context.Context, step provider.Step, s *subject) error {
 	case StepRegister, StepUpdate, StepAddCluster:
 		return provider.WithArgs(step, func(args writeArgs) error {
 			args.OnlyHidden = args.OnlyHidden || step.UpkeepOnly && !args.Create
+			if args.Token != "" {
+				return k.tendToken(ctx, s, args)
+			}
 			if step.Name == StepAddCluster {
 				return k.addCluster(ctx, s, args)
 			}
@@ -74,7 +79,7 @@ func (k cluster) write(ctx context.Context, s *subject, args writeArgs, from iss
 		if err := k.writeHidden(ctx, s, &e.Config, from); err != nil {
 			return err
 		}
-		sent = desiredStamps(s, s.Memory.Location, k.desiredGrant(s, args.Server).Accounts...)
+		sent = desiredStamps(s, s.Memory.Location, from.record.stamp())
 		e.Annotations[sentAnnotation] = sent.Digest()
 		fields = append(fields, "config", "annotations")
 	}
@@ -92,6 +97,8 @@ func (k cluster) write(ctx context.Context, s *subject, args writeArgs, from iss
 	switch {
 	case err == nil && args.Config:
 		s.ID, s.Memory.Sent, s.Memory.Refused = cmp.Or(s.ID, e.Server), sent, false
+	case err == nil && len(fields) > 0 && s.Connection.Hub == nil && heldGrant(s, e) != nil:
+		s.Memory.Checked = s.Now // Argo CD tries the token before it stores anything
 	case errors.Is(err, errTargetRefuses) && !args.Config && s.Spec.authenticates():
 		// The credentials that Argo CD holds are dead, so the next step sends the document's.
 		s.Memory.Refused = true

@@ -31,6 +31,9 @@ type EKSAccess struct {
 	EnableAccessEntries bool   `json:"enableAccessEntries,omitempty" doc:"Move a cluster in CONFIG_MAP mode to API_AND_CONFIG_MAP, which EKS cannot undo."`
 }
 
+// ConnectionName is connection, or its default.
+func (a EKSAccess) ConnectionName() string { return cmp.Or(a.Connection, resource.DefaultConnection) }
+
 // CreatesEntries is createAccessEntries, or its default.
 func (a EKSAccess) CreatesEntries() bool {
 	return a.CreateAccessEntries == nil || *a.CreateAccessEntries

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
-	"github.com/muster/muster/shared/resource"
 )
 
 const (
@@ -42,7 +40,7 @@ type eksCluster struct {
 }
 
 func (r Reach) connectionOf(ctx context.Context, access EKSAccess) (connection.Connection, error) {
-	return r.services.Connection(ctx, connection.AWS, cmp.Or(access.Connection, resource.DefaultConnection))
+	return r.connection(ctx, connection.AWS, access.ConnectionName())
 }
 
 func (r Reach) findInEKS(ctx context.Context, t Target) (*eksCluster, error) {
@@ -68,7 +66,7 @@ func (r Reach) findInEKS(ctx context.Context, t Target) (*eksCluster, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return c, c.allowedBy(t.Connection, via)
+	return c, t.allows(c.Endpoint, via)
 }
 
 func (c *eksCluster) String() string {

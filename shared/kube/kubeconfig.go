@@ -44,9 +44,6 @@ func readKubeconfig(text string) (Endpoint, *rest.Config, error) {
 	if err != nil {
 		return Endpoint{}, nil, errors.New("not a kubeconfig; store what this prints: kubectl config view --raw --minify --flatten")
 	}
-	if err := refuseAllButData(file); err != nil {
-		return Endpoint{}, nil, err
-	}
 	cluster, user, err := currentContext(file)
 	if err != nil {
 		return Endpoint{}, nil, err
@@ -84,27 +81,23 @@ func plainURL(text string) (*url.URL, bool) {
 	return u, err == nil && u.Hostname() != "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
 }
 
-func refuseAllButData(file *api.Config) error {
+// refuseAllButData looks at one context. A merged file has others, which are never used.
+func refuseAllButData(file *api.Config, current *api.Context) error {
 	const (
 		useToken = "give the user a token or a client certificate, or for EKS use access.eks"
 		flatten  = "put the file's contents in it with: kubectl config view --raw --minify --flatten"
 	)
-	for _, name := range slices.Sorted(maps.Keys(file.AuthInfos)) {
-		switch user := file.AuthInfos[name]; {
-		case user.Exec != nil:
-			return fmt.Errorf("the kubeconfig's user %q has an exec plugin, which Muster never runs; %s", name, useToken)
-		case user.AuthProvider != nil:
-			return fmt.Errorf("the kubeconfig's user %q has an auth provider, which Muster never runs; %s", name, useToken)
-		case user.TokenFile != "":
-			return fmt.Errorf("the kubeconfig's user %q has a file path in tokenFile, which Muster never reads; %s", name, useToken)
-		case user.ClientCertificate != "" || user.ClientKey != "":
-			return fmt.Errorf("the kubeconfig's user %q has a file path, which Muster never reads; %s", name, flatten)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(file.Clusters)) {
-		if file.Clusters[name].CertificateAuthority != "" {
-			return fmt.Errorf("the kubeconfig's cluster %q has a file path, which Muster never reads; %s", name, flatten)
-		}
+	switch name, user := current.AuthInfo, file.AuthInfos[current.AuthInfo]; {
+	case user.Exec != nil:
+		return fmt.Errorf("the kubeconfig's user %q has an exec plugin, which Muster never runs; %s", name, useToken)
+	case user.AuthProvider != nil:
+		return fmt.Errorf("the kubeconfig's user %q has an auth provider, which Muster never runs; %s", name, useToken)
+	case user.TokenFile != "":
+		return fmt.Errorf("the kubeconfig's user %q has a file path in tokenFile, which Muster never reads; %s", name, useToken)
+	case user.ClientCertificate != "" || user.ClientKey != "":
+		return fmt.Errorf("the kubeconfig's user %q has a file path, which Muster never reads; %s", name, flatten)
+	case file.Clusters[current.Cluster].CertificateAuthority != "":
+		return fmt.Errorf("the kubeconfig's cluster %q has a file path, which Muster never reads; %s", current.Cluster, flatten)
 	}
 	return nil
 }
@@ -122,7 +115,7 @@ func currentContext(file *api.Config) (*api.Cluster, *api.AuthInfo, error) {
 	if cluster == nil || user == nil {
 		return nil, nil, fmt.Errorf("the kubeconfig's context %q needs the cluster %q and the user %q, and one is not in the file", name, current.Cluster, current.AuthInfo)
 	}
-	return cluster, user, nil
+	return cluster, user, refuseAllButData(file, current)
 }
 
 // ServerOf gives the address that a kubeconfig's current context leads to.

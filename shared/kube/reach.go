@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"sync"
 
 	"k8s.io/client-go/rest"
 
@@ -26,6 +27,8 @@ type Target struct {
 	Address resource.Address
 	// Connection is the resource's own, which may list the hosts it allows.
 	Connection connection.Connection
+	// Detours are other addresses that the cluster's credentials will be sent to.
+	Detours []string
 }
 
 // Endpoint is where a cluster is, and holds no secret.
@@ -42,6 +45,9 @@ type Endpoint struct {
 
 // Locate finds a cluster without calling it, and writes nothing.
 func (r Reach) Locate(ctx context.Context, t Target) (Endpoint, error) {
+	if t.Access.Rancher != nil {
+		return r.findInRancher(ctx, t)
+	}
 	if t.Access.EKS != nil {
 		cluster, err := r.findInEKS(ctx, t)
 		if err != nil {
@@ -60,7 +66,10 @@ func (r Reach) Locate(ctx context.Context, t Target) (Endpoint, error) {
 // that the calling role needs, so only steps may use it.
 func (r Reach) Open(ctx context.Context, t Target) (*Client, error) {
 	open := r.openBySecret
-	if t.Access.EKS != nil {
+	switch {
+	case t.Access.Rancher != nil:
+		return nil, failure.Finalf("Muster makes nothing inside a cluster through access.rancher; use access.eks or access.kubeconfig")
+	case t.Access.EKS != nil:
 		open = r.openInEKS
 	}
 	client, err := open(ctx, t)
@@ -77,7 +86,7 @@ func (r Reach) openBySecret(ctx context.Context, t Target) (*Client, error) {
 	}
 	client, err := r.OpenKubeconfig(kubeconfig.Text)
 	if err == nil {
-		err = client.allowedBy(t.Connection)
+		err = t.allows(client.Endpoint)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("secret %s: %w", t.Access.Kubeconfig.FromSecret, err)
@@ -97,8 +106,30 @@ func (r Reach) OpenKubeconfig(text string) (*Client, error) {
 	})
 }
 
-func (e Endpoint) allowedBy(connections ...connection.Connection) error {
-	for _, address := range []string{e.Server, e.ProxyURL} {
+// connectionNote lets the looks of one sweep or plan share a connection.
+type connectionNote struct {
+	sync.Mutex
+	read connection.Connection
+}
+
+func (r Reach) connection(ctx context.Context, system, name string) (connection.Connection, error) {
+	note := provider.Note[connectionNote](ctx, string(connection.KeyOf(system, name)))
+	note.Lock()
+	defer note.Unlock()
+	if note.read.Name == "" {
+		c, err := r.services.Connection(ctx, system, name)
+		if err != nil {
+			return c, err
+		}
+		note.read = c
+	}
+	return note.read, nil
+}
+
+// allows refuses a host that the resource's connection rules out, or the one that holds the cluster.
+func (t Target) allows(e Endpoint, holders ...connection.Connection) error {
+	connections := append([]connection.Connection{t.Connection}, holders...)
+	for _, address := range append([]string{e.Server, e.ProxyURL}, t.Detours...) {
 		if address == "" {
 			continue
 		}

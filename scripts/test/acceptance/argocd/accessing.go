@@ -24,7 +24,7 @@ var accessing = []scenario{
 		reach := func(token string) []bool {
 			return []bool{w.mayList(token, web), w.mayList(token, api), w.mayList(token, "default")}
 		}
-		w.refused(w.document(w.name, access+`, server: "https://elsewhere.example.com"`), "must match")
+		w.refused(w.document(w.name, access+`, server: "http://elsewhere.example.com"`), "must be https")
 
 		w.ready(access + ", namespaces: [" + web + "]")
 		c := w.servers.Stored(w.server)
