@@ -25,7 +25,15 @@ func TestWhatArgoCDWouldGetWrongIsRefusedOffline(t *testing.T) {
 	const privateKey = `"-----BEGIN PRIVATE KEY-----\nhunter22\n-----END PRIVATE KEY-----"`
 	for spec, want := range map[string]string{
 		server: "no credentials",
-		server + "config: {tlsClientConfig: {insecure: true}}": "no credentials",
+		`server: "https://a.example.com?access_token=hunter22", ` + token + "}": "looks like a credential",
+		valid + `namespaces: ["*"]`:                                                      "takes no pattern",
+		valid + "rotateAfterDays: 30":                                                    "is of no use",
+		eks + "rotateAfterDays: -1":                                                      "0 for never",
+		"access: {rancher: {clusterId: ../local}}":                                       "the cluster's id in Rancher",
+		"access: {rancher: {clusterId: c-a}, eks: {clusterName: a}}":                     "exactly one",
+		"access: {rancher: {clusterId: c-a}}, systemNamespace: web":                      "makes no service account",
+		"access: {rancher: {clusterId: c-a}}, config: {awsAuthConfig: {clusterName: a}}": "contradicts spec.access.rancher",
+		server + "config: {tlsClientConfig: {insecure: true}}":                           "no credentials",
 		token + "}":                             "spec.server: required",
 		"server: a.example.com, " + token + "}": "such as https://",
 		`server: "https://me:hunter22@a.example.com", ` + token + "}":                            "no user, password",
@@ -70,5 +78,12 @@ func TestSomeClustersNeedNoCredentials(t *testing.T) {
 		if err := read(spec, more); err != nil {
 			t.Errorf("{%s} %s: %v", spec, more, err)
 		}
+	}
+}
+
+func TestRanchersOwnClusterKindTakesNoAccessThroughRancher(t *testing.T) {
+	_, err := resource.Reader{Kinds: catalog.Kinds(), Prefix: "muster"}.ReadText("a.yaml", []byte("{kind: rancher.Cluster, name: a, spec: {access: {rancher: {clusterId: c-a}}}}"))
+	if err == nil || !strings.Contains(err.Error(), "spec.access.rancher") {
+		t.Errorf("got %v, want a refusal of spec.access.rancher", err)
 	}
 }

@@ -29,9 +29,9 @@ func (k cluster) Next(s *subject, seen observation) provider.Decision {
 	if err := checkAllowed(s, seen); err != nil {
 		return provider.Refuse("%v", err)
 	}
+	s.Memory.Location = seen.at
 	s.Memory.recogniseTokens()
 	before := s.Memory.clone()
-	s.Memory.Location = seen.at
 
 	var d provider.Decision
 	if seen.current == nil {

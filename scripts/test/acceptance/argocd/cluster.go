@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	sim "github.com/muster/muster/scripts/internal/sim/argocd"
 	"github.com/muster/muster/shared/encode"
 )
 
@@ -89,6 +91,12 @@ func (w *world) clusterSecret() object {
 		}
 	}
 	return object{}
+}
+
+// storedInHub is Servers.Stored for the main resource, where no Argo CD reads the hub.
+func (w *world) storedInHub(string) (config sim.Config) {
+	w.check(json.Unmarshal(w.clusterSecret().Data["config"], &config))
+	return config
 }
 
 // clientCertificate makes a certificate that expires in a week, and its key.

@@ -65,7 +65,7 @@ p, confined, applications, get, team-a/*, allow
 
 // Run plays every scenario, each in a deployment of its own.
 func Run(t *testing.T, serversFor func(*testing.T, *sandboxtest.World) Servers) {
-	play(t, slices.Concat(registering, importing, guarding, holding, accessing), serversFor)
+	play(t, slices.Concat(registering, importing, guarding, holding, accessing, rotating), serversFor)
 }
 
 func play(t *testing.T, scenarios []scenario, serversFor func(*testing.T, *sandboxtest.World) Servers) {
