@@ -39,6 +39,7 @@ var kinds = []kind{
 	{rbacVersion, "RoleBinding", "rolebindings", true, nameIsPathSegment, []string{"roleRef"}},
 	// As in a cluster where Argo CD is installed.
 	{"argoproj.io/v1alpha1", "ApplicationSet", "applicationsets", true, validation.NameIsDNSSubdomain, nil},
+	{"argoproj.io/v1alpha1", "AppProject", "appprojects", true, validation.NameIsDNSSubdomain, nil},
 	{"argoproj.io/v1alpha1", "Application", "applications", true, validation.NameIsDNSSubdomain, nil},
 }
 

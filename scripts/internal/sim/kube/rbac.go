@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -139,6 +141,23 @@ func (c *Cluster) authorize(u User, verb string, t target) error {
 		scope = fmt.Sprintf("in the namespace %q", t.namespace)
 	}
 	return apierrors.NewForbidden(resource, t.name, fmt.Errorf("User %q cannot %s resource %q in API group %q %s", u.Name, verb, resource.Resource, resource.Group, scope))
+}
+
+// review tells a user whether it has a right.
+func (c *Cluster) review(u User, r *http.Request) (any, int, error) {
+	var question struct {
+		Spec struct {
+			ResourceAttributes struct{ Namespace, Verb, Group, Resource, Name string }
+		}
+	}
+	if err := json.NewDecoder(r.Body).Decode(&question); err != nil {
+		return nil, 0, apierrors.NewBadRequest(err.Error())
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a := question.Spec.ResourceAttributes
+	allowed := allows(c.rulesOf(u, a.Namespace), a.Verb, a.Group, a.Resource, a.Name)
+	return map[string]any{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "status": map[string]bool{"allowed": allowed}}, http.StatusCreated, nil
 }
 
 // preventEscalation refuses a role or binding that grants more than its author has.

@@ -58,6 +58,9 @@ func (c *Cluster) answer(r *http.Request) (any, int, error) {
 	if description, ok := discover(urlPath); ok {
 		return description, http.StatusOK, nil
 	}
+	if urlPath == "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews" && r.Method == http.MethodPost {
+		return c.review(user, r)
+	}
 	if !slices.ContainsFunc(kinds, func(k kind) bool { return strings.HasPrefix(urlPath, k.root()+"/") }) {
 		return nil, 0, errNoSuchGroup
 	}
