@@ -1,4 +1,4 @@
-// Package argocd is the table of the steps that keep clusters registered in Argo CD.
+// Package argocd is the table of the steps that write to Argo CD.
 package argocd
 
 import (
@@ -20,7 +20,7 @@ var System = functions.System{
 	Poll:    []functions.Grant{functions.ReadInputs(), functions.ReadAccessEntries()},
 	Sweep:   []functions.Grant{functions.ReadAccessEntries()},
 	Inspect: []functions.Grant{functions.ReadAccessEntries()},
-	Steps:   []functions.Step{register, update, addCluster, deregister, revokeAccess},
+	Steps:   []functions.Step{register, update, addCluster, deregister, revokeAccess, writeObject, deleteObject},
 }
 
 // reachArgoCD allows opening a connection, whose hub may be an EKS cluster.

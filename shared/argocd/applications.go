@@ -22,12 +22,31 @@ type application struct {
 		Name, Namespace   string
 		CreationTimestamp time.Time
 		// The rest is read only withOwners.
-		Finalizers      []string
-		OwnerReferences []struct{ Kind, Name string }
+		DeletionTimestamp *time.Time
+		Finalizers        []string
+		OwnerReferences   []struct{ Kind, Name string }
 	}
 	Spec struct {
-		Destination struct{ Server, Name string }
+		Project        string
+		Destination    destination
+		Source         sourceURL
+		Sources        []sourceURL
+		SourceHydrator struct{ DrySource sourceURL }
+		SyncPolicy     struct{ Automated *automatedSync }
 	}
+	Status syncRecord
+}
+
+type sourceURL struct{ RepoURL string }
+
+// repositories lists the URLs that a reads.
+func (a application) repositories() (urls []string) {
+	for _, s := range append([]sourceURL{a.Spec.Source, a.Spec.SourceHydrator.DrySource}, a.Spec.Sources...) {
+		if s.RepoURL != "" {
+			urls = append(urls, s.RepoURL)
+		}
+	}
+	return urls
 }
 
 type applicationQuery struct {
@@ -53,7 +72,16 @@ func (a application) targets(e *entry) bool {
 }
 
 func (a application) takesResources() bool {
-	return slices.ContainsFunc(a.Metadata.Finalizers, func(f string) bool { return strings.HasPrefix(f, appset.ResourcesFinalizer) })
+	return slices.ContainsFunc(a.Metadata.Finalizers, isResourcesFinalizer)
+}
+
+func isResourcesFinalizer(finalizer string) bool {
+	return strings.HasPrefix(finalizer, appset.ResourcesFinalizer)
+}
+
+// isHookFinalizer is true of those that the controller adds for an Application with delete hooks.
+func isHookFinalizer(finalizer string) bool {
+	return strings.Contains(finalizer, "-delete-finalizer.argocd.argoproj.io")
 }
 
 // applicationIndex spares a plan for many clusters from reading every Application for each.
@@ -98,7 +126,7 @@ func namesOf(apps []application) string {
 
 // anyPreexisting reports whether an Application is older than the Update that a
 // stack is rolling back. Kubernetes keeps times in whole seconds.
-func anyPreexisting(s *subject, apps []application) bool {
+func anyPreexisting(s *provider.Context, apps []application) bool {
 	return slices.ContainsFunc(apps, func(app application) bool {
 		created := app.Metadata.CreationTimestamp
 		return !created.IsZero() && created.Before(s.UndoneAt.Truncate(time.Second))
@@ -112,7 +140,7 @@ func orphanedBy(s *subject, apps []application, what string) []provider.Conseque
 		return nil
 	}
 	c := provider.Holding(events.OrphanApplications, "%s, and would run on unmanaged: %s", what, namesOf(apps)).About(allNames(apps)...)
-	c.Switched, c.Unrelated = s.Spec.OrphanApplications, anyPreexisting(s, apps)
+	c.Switched, c.Unrelated = s.Spec.OrphanApplications, anyPreexisting(s.Context, apps)
 	return []provider.Consequence{c}
 }
 

@@ -36,8 +36,10 @@ type client struct {
 
 type request struct {
 	doing string
-	// needs is the action on clusters that a write must be allowed.
-	needs        string
+	// needs is the action that a write must be allowed.
+	needs string
+	// object is the right that a call needs, if it is about anything but a cluster.
+	object       *right
 	method, path string
 	query        url.Values
 	body         any

@@ -33,6 +33,11 @@ func (c *client) refused(r request, refusal *rest.Refusal) error {
 	has := func(fragments ...string) bool {
 		return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(strings.ToLower(body.Message), f) })
 	}
+	if r.object != nil {
+		if err := c.refusedObject(r, status, says, has); err != nil {
+			return err
+		}
+	}
 	switch {
 	// The target's status is passed on as Argo CD's own, so this comes before any look at it.
 	case has("get server version", "getting server version"):
@@ -41,7 +46,7 @@ func (c *client) refused(r request, refusal *rest.Refusal) error {
 		return failure.Finalf("%s: Argo CD cannot use spec.config: %s", r.doing, says)
 	case status == http.StatusUnauthorized:
 		return failure.Finalf("%s: %w (%s); store valid ones with: muster connect argocd %s --token-file FILE", r.doing, errNotLoggedIn, says, shell.Quote(c.via.Name))
-	case status == http.StatusForbidden && r.needs != "" && says != "":
+	case status == http.StatusForbidden && r.needs != "" && r.object == nil && says != "":
 		return failure.Finalf("%s: %w: the account of connection %s may not %s this cluster, or not in this project; add to Argo CD's policy.csv: %s",
 			r.doing, errDenied, c.via.Key(), r.needs, right{"clusters", r.needs, "*"})
 	case status == http.StatusForbidden && has("permission denied"):
@@ -52,7 +57,7 @@ func (c *client) refused(r request, refusal *rest.Refusal) error {
 			"allow it with %q, then adopt the entry with import", r.doing, c.via.Key(), right{"clusters", "get", "*"}))
 	case status == http.StatusConflict:
 		return failure.NoEffect(answered)
-	case status == http.StatusGatewayTimeout && (r.needs == "create" || r.needs == "update"):
+	case status == http.StatusGatewayTimeout && r.object == nil && (r.needs == "create" || r.needs == "update"):
 		return fmt.Errorf("%s: a proxy before Argo CD gave up waiting; with awsAuthConfig, this can be STS refusing roleArn, which Argo CD retries for 60 seconds", r.doing)
 	case refusal.Transient():
 		return refusal.Sort(answered)

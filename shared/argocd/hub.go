@@ -44,6 +44,7 @@ func (k cluster) openHub(ctx context.Context, c connection.Connection) (*hub, er
 	client.SkipDiscovery("v1", "Secret", "secrets")
 	client.SkipDiscovery(argoAPIVersion, "Application", "applications")
 	client.SkipDiscovery(argoAPIVersion, "ApplicationSet", "applicationsets")
+	client.SkipDiscovery(argoAPIVersion, "AppProject", "appprojects")
 	return &hub{client, cmp.Or(c.Hub.Namespace, defaultNamespace), k.services.Secrets}, nil
 }
 

@@ -86,9 +86,6 @@ type ConnectionState struct {
 	Message string `json:"message" doc:"Argo CD's explanation."`
 }
 
-// Kinds describes the system's kinds.
-func Kinds() []resource.Kind { return []resource.Kind{cluster{}.Describe()} }
-
 func (cluster) Describe() resource.Kind {
 	return resource.Kind{
 		Inventoried:      true,

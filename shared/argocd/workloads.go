@@ -202,7 +202,7 @@ func deletedWorkloads(s *subject, seen observation) (all []provider.Consequence)
 		}
 		if len(destroyed) > 0 {
 			c := provider.Holding(events.DeleteWorkloads, "Argo CD %s these Applications with their resources: %s%s", verb, namesOf(destroyed), why).About(allNames(destroyed)...)
-			c.Unrelated = ofLaterSet || anyPreexisting(s, destroyed)
+			c.Unrelated = ofLaterSet || anyPreexisting(s.Context, destroyed)
 			all = append(all, c)
 		}
 		if len(preserved) > 0 {

@@ -25,7 +25,7 @@ type System struct {
 }
 
 var systems = []System{
-	small("argocd", connection.ArgoCD, argocd.Kinds),
+	{"argocd", connection.ArgoCD, sync.OnceValue(argocd.Kinds), argocd.Kind},
 	small("cloudhsm", connection.AWS, cloudhsm.Kinds),
 	small("eks", connection.AWS, eks.Kinds),
 	{"rancher", connection.Rancher, sync.OnceValue(rancher.Kinds), rancher.Kind},

@@ -1,5 +1,5 @@
 // Package appset works out which Applications the ApplicationSet controller would
-// delete if a cluster changed. It calls nothing.
+// delete if a cluster or a set changed. It calls nothing.
 package appset
 
 import (

@@ -50,7 +50,7 @@ func NewForecaster(sets []Set, fleet func() ([]Cluster, error)) Forecaster {
 				set.plain, set.mixes = append(set.plain, g), set.mixes || g.has(generator.mixesClusters)
 			}
 		}
-		if policy := set.Spec.SyncPolicy.ApplicationsSync; policy != "create-only" && policy != "create-update" {
+		if set.Deletes() {
 			f.sets = append(f.sets, set)
 		}
 	}

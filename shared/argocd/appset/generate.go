@@ -22,7 +22,18 @@ type evaluation struct {
 
 // names counts how often each Application is generated.
 func (e evaluation) names(set *Set, generators []generator) (map[string]int, error) {
+	apps, err := e.applications(set, generators)
+	if err != nil {
+		return nil, err
+	}
 	names := map[string]int{}
+	for _, app := range apps {
+		names[app.Name]++
+	}
+	return names, nil
+}
+
+func (e evaluation) applications(set *Set, generators []generator) (apps []Application, err error) {
 	for _, g := range generators {
 		all, err := e.generate(g)
 		if err != nil {
@@ -33,10 +44,10 @@ func (e evaluation) names(set *Set, generators []generator) (map[string]int, err
 			if err != nil {
 				return nil, err
 			}
-			names[name]++
+			apps = append(apps, Application{name, e.renderer, p})
 		}
 	}
-	return names, nil
+	return apps, nil
 }
 
 func (e evaluation) nameOf(set *Set, g generator, p params) (string, error) {
