@@ -30,6 +30,6 @@ func (s *Sandbox) startArgoCD(ctx context.Context) error {
 	s.ArgoCD = ArgoCD{Server: standIn, URL: server.URL, Token: options.Token}
 	s.env["ARGOCD_URL"], s.env["ARGOCD_TOKEN"] = server.URL, options.Token
 	return s.Connect(ctx,
-		connection.Connection{System: connection.ArgoCD, Name: "default", Settings: connection.Settings{URL: server.URL, CA: CA()}},
+		connection.Connection{System: connection.ArgoCD, Name: "default", Settings: connection.Settings{URL: server.URL, CA: CA(), Admin: true}},
 		connection.Credentials{Token: options.Token})
 }

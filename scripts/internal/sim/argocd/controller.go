@@ -38,19 +38,26 @@ func (s *Server) SetRedisDown(down bool) {
 }
 
 // RunController is one pass of the application controller, which otherwise runs
-// only when an Application is made or deleted through the API. unreadable says,
+// only for the cluster of an Application that is written through the API. unreadable says,
 // by server URL, why the controller cannot read a cluster.
 func (s *Server) RunController(unreadable map[string]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.runController(unreadable)
+	s.runController(slices.Collect(s.visible), unreadable)
 }
 
-func (s *Server) runController(unreadable map[string]string) {
-	for _, c := range slices.Collect(s.visible) {
+// countApplications is a pass over one cluster.
+func (s *Server) countApplications(at Destination) {
+	if c, err := s.clusterAt(at); err == nil {
+		s.runController([]Cluster{c}, nil)
+	}
+}
+
+func (s *Server) runController(clusters []Cluster, unreadable map[string]string) {
+	for _, c := range clusters {
 		info := clusterInfo{ConnectionState: stateNow("Successful", ""), ServerVersion: s.kubernetesVersion()}
 		for _, app := range s.applications {
-			if d := app.Spec.Destination; d.Server == c.Server || d.Name == c.Name {
+			if d := destinationOf(app); d.Server == c.Server || d.Name == c.Name {
 				info.ApplicationsCount++
 			}
 		}

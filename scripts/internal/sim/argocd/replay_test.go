@@ -26,7 +26,6 @@ var leftOut = []struct {
 	steps    []int
 	why      string
 }{
-	{"20", []int{23, 24}, "the stand-in has no projects API, which Muster never calls"},
 	{"24", []int{1, 4, 6, 8, 9}, "rotate-auth dials the target cluster, and Muster never calls it"},
 	{"25", []int{2}, "the stand-in takes writes one at a time, so none loses a race; tests inject the 409"},
 }

@@ -1,5 +1,5 @@
-// Package argocd stands in for the cluster API of an Argo CD server, traps
-// included. It is held to recordings of two real versions, and dials nothing.
+// Package argocd stands in for the API of an Argo CD server, traps
+// included. It is held to recordings of real ones, and dials nothing.
 package argocd
 
 import (
@@ -36,20 +36,25 @@ type Server struct {
 	mux *http.ServeMux
 	now func() time.Time
 
-	mu           sync.Mutex
-	version      Version
-	secrets      map[string]Secret   // by Secret name
-	holders      map[string][]string // sorted names of the cluster Secrets, by server
-	stale        map[string]staleSecret
-	readLag      time.Duration
-	info         map[string]clusterInfo // what Redis holds, by server
-	redisDown    bool
-	probe        func(Cluster) error
-	applications map[string]Application
-	sets         map[string]ApplicationSet
-	tokens       map[string]token
-	passwords    map[string]string
-	policy       []rule
+	mu        sync.Mutex
+	version   Version
+	secrets   map[string]Secret   // by Secret name
+	holders   map[string][]string // sorted names of the cluster Secrets, by server
+	stale     map[string]staleSecret
+	readLag   time.Duration
+	info      map[string]clusterInfo // what Redis holds, by server
+	redisDown bool
+	probe     func(Cluster) error
+	tokens    map[string]token
+	passwords map[string]string
+	policy    []rule
+
+	revision                     int
+	projects, applications, sets map[string]Object
+	repositories, templates      []Repository
+	workloads                    map[string]Fields // what was synced, by Application
+	health                       map[string]string // by Application
+	down                         map[string]bool   // by server
 }
 
 // New returns a server that knows the built-in cluster alone.
@@ -62,11 +67,16 @@ func New(o Options) *Server {
 		holders:      map[string][]string{},
 		stale:        map[string]staleSecret{},
 		info:         map[string]clusterInfo{},
-		applications: map[string]Application{},
-		sets:         map[string]ApplicationSet{},
+		projects:     map[string]Object{},
+		applications: map[string]Object{},
+		sets:         map[string]Object{},
+		workloads:    map[string]Fields{},
+		health:       map[string]string{},
+		down:         map[string]bool{},
 		tokens:       map[string]token{},
 		passwords:    map[string]string{},
 	}
+	s.put(s.projects, defaultProject())
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -87,11 +97,10 @@ func New(o Options) *Server {
 	s.guarded("PUT /api/v1/clusters/{id}", s.updateCluster)
 	s.guarded("DELETE /api/v1/clusters/{id}", s.deleteCluster)
 	s.guarded("POST /api/v1/clusters/{id}/invalidate-cache", s.invalidateCache)
-	s.guarded("GET /api/v1/applications", s.listApplications)
-	s.guarded("POST /api/v1/applications", s.createApplication)
-	s.guarded("DELETE /api/v1/applications/{name}", s.deleteApplication)
-	s.guarded("GET /api/v1/applicationsets", s.listApplicationSets)
-	s.guarded("POST /api/v1/applicationsets", s.createApplicationSet)
+	s.open("GET /api/v1/settings", func(*http.Request) (any, error) { return Fields{"controllerNamespace": namespace}, nil })
+	for _, route := range objectRoutes {
+		s.guarded(route.pattern, func(caller token, r *http.Request) (any, error) { return route.handle(s, caller, r) })
+	}
 	return s
 }
 
@@ -113,6 +122,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Operation names a request as Argo CD's API does, such as CreateCluster.
 func (s *Server) Operation(r *http.Request) string {
 	_, pattern := s.mux.Handler(r)
+	for _, route := range objectRoutes {
+		if route.pattern == pattern {
+			return route.operation
+		}
+	}
 	return cmp.Or(operations[pattern], pattern)
 }
 
@@ -126,8 +140,34 @@ var operations = map[string]string{
 	"GET /api/v1/clusters/{id}":    "GetCluster",
 	"PUT /api/v1/clusters/{id}":    "UpdateCluster",
 	"DELETE /api/v1/clusters/{id}": "DeleteCluster",
-	"GET /api/v1/applications":     "ListApplications",
-	"GET /api/v1/applicationsets":  "ListApplicationSets",
+	"GET /api/v1/settings":         "GetSettings",
+}
+
+var objectRoutes = []struct {
+	pattern, operation string
+	handle             func(*Server, token, *http.Request) (any, error)
+}{
+	{"GET /api/v1/applications", "ListApplications", (*Server).listApplications},
+	{"POST /api/v1/applications", "CreateApplication", (*Server).createApplication},
+	{"PUT /api/v1/applications/{name}", "UpdateApplication", (*Server).updateApplication},
+	{"DELETE /api/v1/applications/{name}", "DeleteApplication", (*Server).deleteApplication},
+	{"GET /api/v1/applicationsets", "ListApplicationSets", (*Server).listApplicationSets},
+	{"GET /api/v1/applicationsets/{name}", "GetApplicationSet", (*Server).getApplicationSet},
+	{"POST /api/v1/applicationsets", "CreateApplicationSet", (*Server).createApplicationSet},
+	{"DELETE /api/v1/applicationsets/{name}", "DeleteApplicationSet", (*Server).deleteApplicationSet},
+	{"GET /api/v1/projects", "ListProjects", (*Server).listProjects},
+	{"GET /api/v1/projects/{name}", "GetProject", (*Server).getProject},
+	{"POST /api/v1/projects", "CreateProject", (*Server).createProject},
+	{"PUT /api/v1/projects/{name}", "UpdateProject", (*Server).updateProject},
+	{"DELETE /api/v1/projects/{name}", "DeleteProject", (*Server).deleteProject},
+	{"GET /api/v1/repositories", "ListRepositories", (*Server).listRepositories},
+	{"POST /api/v1/repositories", "CreateRepository", (*Server).createRepository},
+	{"PUT /api/v1/repositories/{url}", "UpdateRepository", (*Server).updateRepository},
+	{"DELETE /api/v1/repositories/{url}", "DeleteRepository", (*Server).deleteRepository},
+	{"GET /api/v1/repocreds", "ListRepositoryCredentials", (*Server).listTemplates},
+	{"POST /api/v1/repocreds", "CreateRepositoryCredentials", (*Server).createTemplate},
+	{"PUT /api/v1/repocreds/{url}", "UpdateRepositoryCredentials", (*Server).updateTemplate},
+	{"DELETE /api/v1/repocreds/{url}", "DeleteRepositoryCredentials", (*Server).deleteTemplate},
 }
 
 // open serves a route to any caller. Its handler runs under the lock.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,9 +50,13 @@ var Accounts = []string{"muster", "appblind", "setblind", "reader", "confined", 
 
 // Policy is Argo CD's policy.csv. The lines for muster are read from the manual.
 func Policy(t testing.TB) string {
-	manual, err := os.ReadFile("../../../../docs/argocd.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"argocd.md", "argocd-objects.md"} {
+		text, err := os.ReadFile(filepath.Join("../../../../docs", filepath.Clean(page)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	return strings.Join(regexp.MustCompile(`(?m)^p, muster, .*$`).FindAllString(string(manual), -1), "\n") + `
 p, appblind, clusters, *, *, allow
