@@ -40,7 +40,7 @@ func (w *world) liveThroughHub(account, via string, roles ...string) {
 	hub := w.EKS.Add(account, sandbox.Region, "hub", nil)
 	hub.API.AddNamespace("argocd")
 	w.Connect(connection.Connection{System: connection.ArgoCD, Name: "default", Settings: connection.Settings{
-		Hub: &connection.Hub{EKSCluster: "hub", EKSConnection: via},
+		Hub: &connection.Hub{EKSCluster: "hub", EKSConnection: via}, Admin: true,
 	}}, connection.Credentials{})
 	w.refused(w.document(w.name, plain), "give arn:aws:iam::"+account+":role/"+w.Prefix, "an access entry")
 	w.equal("the entries that Muster made in the hub", w.accessEntries(hub), nil)
@@ -61,6 +61,10 @@ func (w *world) liveThroughHub(account, via string, roles ...string) {
 	w.ready(plain + ", shard: 1")
 	w.equal("status and Secrets", []any{w.swept().Status(), len(hub.API.List("Secret", "argocd"))}, []any{state.Ready, 1})
 	w.deleted()
+	w.Apply("{kind: argocd.Repository, name: web, spec: {repo: 'https://git.example.com/web'}}")
+	w.Await("argocd.Repository/web", state.Ready)
+	w.Delete("argocd.Repository/web")
+	w.Await("argocd.Repository/web", state.Deleted)
 	w.equal("Secrets after the delete", len(hub.API.List("Secret", "argocd")), 0)
 }
 

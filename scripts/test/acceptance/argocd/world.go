@@ -97,8 +97,8 @@ type world struct {
 	alias        *servers.Alias
 }
 
-func newWorld(t *testing.T, serversFor func(*testing.T, *sandboxtest.World) Servers) *world {
-	w := &world{World: sandboxtest.New(t, sandboxtest.NoSchedules), t: t}
+func newWorld(t *testing.T, serversFor func(*testing.T, *sandboxtest.World) Servers, options ...sandboxtest.Option) *world {
+	w := &world{World: sandboxtest.New(t, append(options, sandboxtest.NoSchedules)...), t: t}
 	w.servers, w.name = serversFor(t, w.World), w.Prefix
 	w.alias = w.newAlias()
 	w.server, w.address = w.alias.URL, resource.AddressOf("argocd.Cluster", w.name)
