@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -135,24 +134,29 @@ func (e *enrolled) tagOne(ctx context.Context) (took time.Duration, err error) {
 	return took, ctx.Err()
 }
 
-// callsForOne gives the fewest calls of some newcomers, in all and by service, as runs that race each other repeat a few.
-func (e *enrolled) callsForOne(ctx context.Context) (total int, byService string, err error) {
+// callsForOne counts the calls of some newcomers. Runs that race each other repeat a few, so the
+// floor adds up the fewest of each operation. Whatever grows with the fleet raises it.
+func (e *enrolled) callsForOne(ctx context.Context) (floor int, totals []int, err error) {
+	var fewest map[string]int
 	for range 3 * *runs {
 		if _, err := e.tagOne(ctx); err != nil {
-			return 0, "", err
+			return 0, nil, err
 		}
 		calls, counts := e.Faults.On("*", "*").Calls(), map[string]int{}
 		for _, call := range calls {
-			counts[call.Service]++
+			counts[call.Service+" "+strings.Fields(call.Operation)[0]]++
 		}
-		if total == 0 || len(calls) < total {
-			total, byService = len(calls), ""
-			for _, service := range slices.Sorted(maps.Keys(counts)) {
-				byService += fmt.Sprintf(" %s %d", service, counts[service])
-			}
+		if totals = append(totals, len(calls)); fewest == nil {
+			fewest = counts
+		}
+		for operation := range fewest {
+			fewest[operation] = min(fewest[operation], counts[operation])
 		}
 	}
-	return total, byService, e.checkReady(ctx)
+	for _, n := range fewest {
+		floor += n
+	}
+	return floor, totals, e.checkReady(ctx)
 }
 
 type convergence struct {
@@ -199,12 +203,12 @@ func convergeFleet(ctx context.Context, clusters int) (c convergence, err error)
 	}
 	// The API logs that someone asked.
 	writes := slices.DeleteFunc(e.Writes(), func(write string) bool { return strings.HasPrefix(write, "api") })
-	var byService string
-	if c.calls, byService, err = e.callsForOne(ctx); err != nil {
+	var totals []int
+	if c.calls, totals, err = e.callsForOne(ctx); err != nil {
 		return c, err
 	}
-	fmt.Printf("  %4d clusters: %v; a second sweep takes %v and writes %d times (target 0), %s; a new cluster takes %d calls:%s\n",
-		clusters, c.took.Round(100*time.Millisecond), swept.Round(10*time.Millisecond), len(writes), figure.Verdict(len(writes) == 0), c.calls, byService)
+	fmt.Printf("  %4d clusters: %v; a second sweep takes %v and writes %d times (target 0), %s; a new cluster takes %d to %d calls, with a floor of %d\n",
+		clusters, c.took.Round(100*time.Millisecond), swept.Round(10*time.Millisecond), len(writes), figure.Verdict(len(writes) == 0), slices.Min(totals), slices.Max(totals), c.calls)
 	return c, nil
 }
 
