@@ -159,7 +159,7 @@ func (c *comparison) want(t target, of reached, stored registration) {
 			return
 		}
 	}
-	doc, ok := c.Declare(resource.Document{Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: stored.Import, OnDelete: resource.Destroy, Spec: child})
+	doc, ok := c.Declare(resource.Document{Kind: t.kind, Name: address.Name(), Connection: t.connection, Import: stored.Import, OnDelete: resource.Destroy, Spec: child}, stored.Member)
 	if !ok {
 		return
 	}

@@ -108,20 +108,36 @@ func (r *Roster) Problem(reason, format string, args ...any) {
 	}
 }
 
+// Declared is a member's document, checked.
+type Declared struct {
+	resource.Document
+	digest string
+}
+
+// AsDeclared is the document that a member has.
+func (m Member) AsDeclared() Declared { return Declared{m.Document, m.Digest} }
+
 // Declare checks a member's document, which takes the parent's allow, shareWith and onDrift.
-func (r *Roster) Declare(doc resource.Document) (resource.Document, bool) {
+// Checking is most of a look's work, so the stored member's serves if nothing has changed.
+func (r *Roster) Declare(doc resource.Document, stored Member) (Declared, bool) {
 	doc.Allow, doc.ShareWith = slices.Concat(doc.Allow, r.Allow), slices.Concat(doc.ShareWith, r.ShareWith)
 	doc.OnDrift = cmp.Or(doc.OnDrift, r.OnDrift, resource.Report)
-	checked, err := r.reader.ReadJSON(encode.JSON(doc))
+	text := encode.JSON(doc)
+	digest := encode.Digest(string(text))
+	if digest == stored.Digest && !stored.Deleting {
+		return stored.AsDeclared(), true
+	}
+	checked, err := r.reader.ReadJSON(text)
 	if err != nil {
 		r.Problem("Invalid:"+string(doc.Address()), "%s: %s", doc.Address(), strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
-	return checked, err == nil
+	return Declared{checked, digest}, err == nil
 }
 
 // Want asks for a member to be as declared. Stored is empty if there is none yet.
-func (r *Roster) Want(cluster string, stored Member, doc resource.Document, membership state.Membership) {
-	membership.Parent = r.Mark.Nonce
+func (r *Roster) Want(cluster string, stored Member, declared Declared, membership state.Membership) {
+	doc := declared.Document
+	membership.Parent, membership.Digest = r.Mark.Nonce, declared.digest
 	change := Change{Cluster: cluster, Document: doc, Membership: membership, Stored: stored}
 	switch {
 	case stored.Kind == "" && doc.Import != "":

@@ -15,6 +15,8 @@ type Membership struct {
 	Build string `json:"build,omitempty"`
 	// Parent is the nonce of the parent's mark, which outlasts a move and a transfer.
 	Parent string `json:"parent,omitempty"`
+	// Digest is of the document as the parent wrote it, before it was checked and normalised.
+	Digest string `json:"digest,omitempty"`
 	// Facts, on a registration, holds the values of the cluster's placeholders.
 	Facts map[string]string `json:"facts,omitempty"`
 	// Twins lists all the registrations that the enrollment keeps for the cluster.

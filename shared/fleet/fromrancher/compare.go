@@ -183,7 +183,7 @@ func (c *comparison) want(one cluster, stored fleet.Member) {
 	access := kube.Access{Rancher: &kube.RancherAccess{ClusterID: one.id, Connection: c.Connection.Name}}
 	doc, ok := c.Declare(resource.Document{
 		Kind: fleet.ArgoCDCluster, Name: name, Connection: c.spec.target(), OnDelete: resource.Destroy, Spec: encode.JSON(c.spec.ArgoCD.Spec(filled, access)),
-	})
+	}, stored)
 	if ok {
 		c.Want(one.name, stored, doc, state.Membership{
 			Cluster: cmp.Or(stored.Cluster, c.nameOf(one, c.Connection.Name)), Build: one.id, Facts: one.facts, Twins: []resource.Address{doc.Address()},

@@ -21,6 +21,7 @@ type comparison struct {
 	ordered []resource.Document
 	// named holds the cluster that has each name in Argo CD, where all clusters share them.
 	named map[string]string
+	clash string
 }
 
 // verdict is what one cluster needs.
@@ -55,7 +56,13 @@ func (source) Compare(s spec, view seen, r *fleet.Roster) {
 
 	var verdicts []verdict
 	mixed, out := false, outputs{ID: r.Address.Name(), Behind: []string{}}
-	for _, one := range view.clusters(r) {
+	clusters := view.clusters(r)
+	for _, one := range clusters {
+		for _, m := range one.members {
+			c.named[nameInArgoCD(m.Document)] = one.name
+		}
+	}
+	for _, one := range clusters {
 		v := c.judge(one)
 		if verdicts = append(verdicts, v); len(one.members) > 0 {
 			out.Clusters++
@@ -70,6 +77,12 @@ func (source) Compare(s spec, view seen, r *fleet.Roster) {
 	}
 	if r.Clusters, r.Outputs = out.Clusters, out; !view.focused {
 		r.Memory.Mixed = mixed
+	}
+	// A newcomer that clashes is passed over. A change that does is at fault itself.
+	if c.clash != "" && c.Memory.Rollout.Digest != c.digest() && !c.Rollback {
+		r.Problem("SameName", "Nothing changes, because of %s", c.clash)
+		r.Halted = true
+		return
 	}
 	c.rollOut(verdicts)
 }
@@ -180,7 +193,7 @@ func (v verdict) leaveWithAnchor(m fleet.Member) {
 	default:
 		membership := m.Membership
 		membership.Anchors = membership.Anchors[:1]
-		v.Want(v.name, m, m.Document, membership)
+		v.Want(v.name, m, m.AsDeclared(), membership)
 	}
 }
 
@@ -198,15 +211,15 @@ func (c *comparison) await(v *verdict, unsettled *registration) {
 
 // fill gives a cluster all of its members or, if one cannot be made, changes none.
 func (c *comparison) fill(v *verdict, facts fleet.Facts) {
-	var docs []resource.Document
+	var docs []fleet.Declared
 	for _, doc := range c.ordered {
 		rendered, err := c.spec.render(c.kinds, doc, v.cluster, facts)
 		if err != nil {
 			v.sick, v.unfit = fmt.Sprintf("%v there, for %s", err, doc.Address()), true
 			break
 		}
-		if rendered, ok := v.Declare(rendered); ok && c.isFree(v, doc.Address(), rendered) {
-			docs = append(docs, rendered)
+		if declared, ok := v.Declare(rendered, c.resources[rendered.Address()]); ok && c.isFree(v, doc.Address(), declared.Document) {
+			docs = append(docs, declared)
 		}
 	}
 	if len(docs) < len(c.ordered) {
@@ -240,15 +253,20 @@ func (c *comparison) isFree(v *verdict, of resource.Address, doc resource.Docume
 		v.ReportTaken(other, "give the resource another name, or release that one")
 		return false
 	}
-	if doc.Address().System() != connection.ArgoCD || doc.ReadOnly || strings.HasPrefix(doc.Kind, "argocd.Repository") {
-		return true
-	}
-	name := doc.Connection + " " + doc.Kind + " " + string(state.SpecName(doc))
-	if first, taken := c.named[name]; taken && first != v.name {
-		c.Problem("SameName:"+string(of), `%s would have one name in Argo CD for several clusters; give it a spec.name such as {fromCluster: "%s-{name}"}`, of, of.Name())
-		c.Halted = true
+	name := nameInArgoCD(doc)
+	if first, taken := c.named[name]; taken && name != "" && first != v.name {
+		v.unfit, v.sick = true, fmt.Sprintf(`%s would have the name in Argo CD that it has for %s; give it a spec.name that differs, such as {fromCluster: "%s-{name}"}`, of, first, of.Name())
+		c.clash = cmp.Or(c.clash, v.name+": "+v.sick)
 		return false
 	}
 	c.named[name] = v.name
 	return true
+}
+
+// nameInArgoCD is empty for a document that needs no name of its own there.
+func nameInArgoCD(doc resource.Document) string {
+	if doc.Address().System() != connection.ArgoCD || doc.ReadOnly || strings.HasPrefix(doc.Kind, "argocd.Repository") {
+		return ""
+	}
+	return doc.Connection + " " + doc.Kind + " " + string(state.SpecName(doc))
 }

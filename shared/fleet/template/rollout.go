@@ -47,10 +47,14 @@ func (c *comparison) rollOut(verdicts []verdict) {
 	}
 }
 
+func (c *comparison) digest() string {
+	return encode.Digest(string(encode.JSON(c.spec.Resources)) + string(encode.JSON(c.spec.MatchLabels)))
+}
+
 // progress starts a rollout if the documents or the selector have changed.
 func (c *comparison) progress(verdicts []verdict) *fleet.Rollout {
 	progress := &c.Memory.Rollout
-	digest := encode.Digest(string(encode.JSON(c.spec.Resources)) + string(encode.JSON(c.spec.MatchLabels)))
+	digest := c.digest()
 	if progress.Digest == digest {
 		return progress
 	}

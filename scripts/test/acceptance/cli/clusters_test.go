@@ -97,7 +97,7 @@ func (sh shell) inRancher(apiType, name, field string) (all []string) {
 func (sh shell) equal(what string, got []string, want ...string) {
 	sh.t.Helper()
 	if !slices.Equal(got, want) {
-		sh.t.Fatalf("%s: got %v, want %v\n%s", what, got, want, sh.run(0, "list", "-o", "wide").stdout)
+		sh.t.Fatalf("%s: got %v, want %v\n%s", what, got, want, sh.run(0, "list").stdout)
 	}
 }
 

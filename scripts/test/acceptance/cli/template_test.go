@@ -263,3 +263,23 @@ func TestATemplateThatCouldNotWorkIsRefusedOffline(t *testing.T) {
 		sh.with(document, 1, "validate").says(cause)
 	}
 }
+
+const checkoutsApplication = `{kind: argocd.Application, name: checkout, spec: {name: {fromCluster: "checkout-{name}"}, project: default,
+      source: {repoURL: "https://git.example.com/checkout.git", path: web}, destination: {server: {fromCluster: "{server}"}, namespace: web}}}`
+
+func TestATemplatesApplicationsGoBeforeTheirClusterWhetherItIsAliveOrDead(t *testing.T) {
+	sh := newShell(t)
+	alive := sh.createCluster("alive", "muster", "yes")
+	sh.createCluster("dead", "muster", "yes")
+	sh.with(enrollmentOf("fleet", `matchTags: {muster: "yes"}, argocd: {}, rancher: {}`, "onDelete: destroy"), 0, "apply")
+	sh.with(templateOf("", checkoutsProject, strings.Replace(checkoutsApplication, `name: {fromCluster: "checkout-{name}"}, `, "", 1)), 3, "apply").says("Nothing changes", "would have the name in Argo CD")
+	sh.equal("Applications", sh.ArgoCD.Applications())
+	sh.with(templateOf("", checkoutsProject, checkoutsApplication), 0, "apply")
+	sh.equal("Applications", sh.ArgoCD.Applications(), "checkout-alive", "checkout-dead")
+	sh.wantQuietSweep()
+
+	sh.tagCluster(alive, "muster", "no")
+	sh.deleteCluster("dead")
+	sh.equal("Applications", sh.ArgoCD.Applications())
+	sh.equal("what is left", sh.live(""), "eks.Enrollment/fleet", string(checkout))
+}
