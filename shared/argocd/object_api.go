@@ -218,12 +218,15 @@ func (a *api) checkAdmin(ctx context.Context) (checks []provider.Check) {
 func (c *client) refusedObject(r request, status int, says string, has func(...string) bool) error {
 	refusal := fmt.Errorf("%s: Argo CD refused: %s", r.doing, says)
 	switch {
+	// Argo CD tries a repository that is in no project before it stores it. To repeat a wrong password could lock its account.
+	case has("error testing repository") && has("authenticat", "authoriz", "not found"):
+		return failure.Finalf("%w; check the URL and the credentials", refusal)
+	case has("error testing repository"):
+		return failure.NoEffect(refusal)
 	case status == http.StatusNotFound && has("not found"):
 		return failure.NoEffect(fmt.Errorf("%s: %w", r.doing, errNoObject))
 	case status == http.StatusForbidden && has("permission denied"):
 		return failure.Finalf("%w; the account of connection %s needs this in Argo CD's policy.csv: %s", refusal, c.via.Key(), r.object)
-	case status == http.StatusUnauthorized && has("session"):
-		return nil
 	case has("project does not exist", "which does not exist", "destination spec for", "is not permitted in project", "allowed destinations"):
 		// The same apply may be about to supply it.
 		return failure.NoEffect(fmt.Errorf("%w; if a document declares what is missing, refer to it or list it in dependsOn", refusal))
@@ -231,9 +234,6 @@ func (c *client) refusedObject(r request, status int, says string, has func(...s
 		return failure.NoEffect(fmt.Errorf("%s: Argo CD has one already that the account of connection %s does not see or, for credentials, a repository of this very URL", r.doing, c.via.Key()))
 	case has("templated `project`"):
 		return failure.Finalf("%w; a connection with a hub can write it", refusal)
-	case has("error testing repository", "unable to ls-remote", "unable to connect to repository"):
-		// Argo CD tries a repository that is in no project before it stores it.
-		return failure.NoEffect(fmt.Errorf("%w; check the URL and the credentials", refusal))
 	case has("error validating applicationsets", "duplicate source name"), status == http.StatusConflict && has("already exists"):
 		return failure.Final(refusal)
 	}

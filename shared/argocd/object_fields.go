@@ -217,6 +217,11 @@ func (r *row) deltaOf(s *objectSubject, o *live) (d objectDelta) {
 	maps.DeleteFunc(onceSet, func(field string, _ diff.Outline) bool {
 		return r.isUnseen(o, field) || field == r.urlField || field == "project"
 	})
+	if s.Tenant != nil && r.isSecret() && as[repositoryAccess](s.Spec).inherits() {
+		// It is given a user that its document does not name. See send.
+		delete(want, "username")
+		delete(onceSet, "username")
+	}
 	d.changes = diff.Walk(r.rules(), diff.Field{Desired: want, Actual: o.fields, OnceSet: onceSet})
 	if r.name == kindSet && s.Connection.Hub == nil {
 		// See withDroppedKeysBlank.

@@ -26,7 +26,7 @@ type System struct {
 }
 
 var systems = []System{
-	small("argocd", argocd.Kinds),
+	{"argocd", sync.OnceValue(argocd.Kinds), argocd.Kind},
 	small("cloudhsm", cloudhsm.Kinds),
 	small("eks", func() []resource.Kind { return []resource.Kind{eks.Kind()} }),
 	small("fleet", func() []resource.Kind { return []resource.Kind{template.Kind(kinds{})} }),

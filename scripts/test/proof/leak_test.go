@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/scripts/internal/sandbox/faults"
 	"github.com/muster/muster/scripts/internal/sim/cloudhsm"
+	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
 )
 
@@ -27,13 +28,21 @@ func secretive() []subject {
 	activated.name = "activated HSM cluster"
 	activated.text = "onDelete: destroy\nspec: {hsmType: hsm2m.medium, mode: FIPS, subnetIds: [" + cloudhsm.SubnetA + "], hsmCount: 1, activation: {instanceId: i-0a1b2c3d4e5f60718}}"
 	return []subject{
-		registration, registrationWithAccess, importedCluster, enrollment, activated, withValues,
+		registration, registrationWithAccess, importedCluster, enrollment, activated, withValues, application, applicationSet,
+		{name: "repository", address: "argocd.Repository/web", text: "spec: {repo: 'https://git.example.com/web', name: VERSION, username: u, password: {fromSecret: muster/inputs/planted}}"},
+		{name: "SSH key", address: "argocd.RepositoryCredentials/all", text: "spec: {url: 'git@git.example.com:shop', username: VERSION, sshPrivateKey: {fromSecret: muster/inputs/planted}}"},
+		{name: "token in a hub", address: "argocd.Repository/hub", prepare: connectHub, text: "spec: {repo: 'https://git.example.com/web', name: VERSION, bearerToken: {fromSecret: muster/inputs/planted}}"},
 		{name: "app", address: "rancher.AppV2/web", text: "spec: {clusterId: local, namespace: web, repoName: rancher-charts, chartName: web, values: {admin: {adminPassword: '" + unprinted + "VERSION'}}}"},
 		{name: "password", address: "argocd.Cluster/basic", text: "spec: {server: 'https://basic.example.com', project: VERSION, config: {username: u, password: {fromSecret: muster/inputs/planted}}}"},
 		{name: "user", address: "rancher.User/jo", text: "spec: {username: jo, name: VERSION, password: {fromSecret: muster/inputs/planted}}"},
 		{name: "token", address: "rancher.Token/ci", text: "spec: {description: VERSION}"},
 		{name: "secret", address: "rancher.SecretV2/db", text: "spec: {clusterId: local, namespace: default, labels: {v: VERSION}, data: {password: {fromSecret: muster/inputs/planted}}}"},
 	}
+}
+
+func connectHub(w world) {
+	w.Kube.AddNamespace("argocd")
+	w.Connect(connection.Connection{System: connection.ArgoCD, Name: "default", Settings: connection.Settings{Hub: &connection.Hub{}, Admin: true}}, connection.Credentials{Kubeconfig: w.Kube.Kubeconfig})
 }
 
 // A misdeed is how a server answers a call.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/scripts/internal/sandbox"
 	"github.com/muster/muster/scripts/internal/sandbox/sandboxtest"
+	"github.com/muster/muster/scripts/internal/sim/argocd"
 	"github.com/muster/muster/scripts/internal/sim/cloudhsm"
 	"github.com/muster/muster/shared/resource"
 )
@@ -79,8 +80,53 @@ var (
 			return c.Entries
 		},
 	}
-	subjects = []subject{registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment}
+	argoCDProject = subject{
+		name: "Argo CD project", address: "argocd.Project/shop", versions: argoCDLabels("Project", "shop"),
+		text: "spec: {metadata: {labels: {version: VERSION}}, sourceRepos: ['*']}",
+	}
+	application = subject{
+		name: "Application", address: "argocd.Application/web", versions: argoCDLabels("Application", "web"),
+		text:   "allow: [deleteWorkloads]\nspec: {metadata: {labels: {version: VERSION}, finalizers: [resources-finalizer.argocd.argoproj.io]}, waitFor: healthy, " + applicationSpec + "}",
+		traces: func(w world) []string { return w.ArgoCD.Workloads() },
+	}
+	applicationSet = subject{
+		name: "ApplicationSet", address: "argocd.ApplicationSet/addons", versions: argoCDLabels("ApplicationSet", "addons"),
+		text:   "allow: [deleteWorkloads]\nspec: {metadata: {labels: {version: VERSION}}, generators: [{clusters: {}}], template: {metadata: {name: '{{name}}'}, spec: {" + applicationSpec + "}}}",
+		traces: func(w world) []string { return w.ArgoCD.Applications() },
+	}
+	// Argo CD's API does not show this one's version.
+	repository = subject{
+		name: "repository", address: "argocd.Repository/web", versions: func(w world) []string { return usernames(w.ArgoCD.Repositories()) },
+		text: "spec: {repo: 'https://git.example.com/web', username: VERSION, password: {fromSecret: muster/inputs/sandbox, key: token}}",
+	}
+	credentials = subject{
+		name: "repository credentials", address: "argocd.RepositoryCredentials/all", versions: func(w world) []string { return usernames(w.ArgoCD.CredentialTemplates()) },
+		text: "spec: {url: 'https://git.example.com/', username: VERSION, password: {fromSecret: muster/inputs/sandbox, key: token}}",
+	}
+	subjects = []subject{
+		registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment, argoCDProject, application, applicationSet, repository, credentials,
+	}
 )
+
+const applicationSpec = "project: default, destination: {name: in-cluster}, syncPolicy: {automated: {}}, sources: [" +
+	"{repoURL: 'https://git.example.com/web', path: chart, helm: {values: 'adminPassword: " + unprinted + "VERSION', valuesObject: {db: {adminPassword: '" + unprinted + "'}}, parameters: [{name: key, value: '" + unprinted + "'}]}}, " +
+	"{repoURL: 'https://git.example.com/web', path: plain, plugin: {env: [{name: KEY, value: '" + unprinted + "VERSION'}]}}]"
+
+func argoCDLabels(kind, name string) func(world) []string {
+	return func(w world) []string {
+		if o, exists := w.ArgoCD.Object(kind, name); exists {
+			return []string{o.Metadata.Labels["version"]}
+		}
+		return nil
+	}
+}
+
+func usernames(repositories []argocd.Repository) (names []string) {
+	for _, r := range repositories {
+		names = append(names, fmt.Sprint(r["username"]))
+	}
+	return names
+}
 
 func argoCDProjects(w world) (projects []string) {
 	for _, c := range w.ArgoCD.Clusters() {

@@ -7,6 +7,8 @@ import (
 	"github.com/muster/muster/shared/state"
 )
 
+const helmValues = "{replicas: 0, tls: false, name: ''}"
+
 var fiveKinds = []string{"Application", "ApplicationSet", "Repository", "RepositoryCredentials", "Project"}
 
 // pasted is as people write manifests: with blanks and defaults that Argo CD drops, and spellings that it changes.
@@ -19,13 +21,13 @@ var pasted = declare("Project", openProject+`, description: '', orphanedResource
 	declare("ApplicationSet", `goTemplate: true, goTemplateOptions: [missingkey=error], syncPolicy: {preserveResourcesOnDeletion: false},
     generators: [{merge: {mergeKeys: [server], generators: [{clusters: {selector: {matchLabels: {scenario: none}}, values: {v: ''}}}, {clusters: {}}]}}, {list: {elements: []}}],
     template: {metadata: {name: '{{.name}}-$N'}, spec: {project: $N, destination: {server: '{{.server}}'}, syncPolicy: {automated: {}},
-      source: {repoURL: '$REPO', path: web, helm: {valuesObject: {replicas: 0, tls: false, name: ''}}}}}`)
+      source: {repoURL: '$REPO', path: web, helm: {valuesObject: `+helmValues+"}}}}")
 
 var declaring = []objectScenario{
 	{"pasted manifests go in in any order, are no drift, are imported without a write, and go", func(w objectWorld) {
 		w.ready(w.labelled("env: prod"))
 		w.muster("doctor", "", 0, "may write projects")
-		w.muster("plan", pasted, 2, "5 to create")
+		w.muster("plan", pasted, 2, "5 create")
 		w.muster("apply", pasted, 0)
 		writes := w.objectWrites()
 		w.muster("plan", pasted, 0)
@@ -41,15 +43,16 @@ var declaring = []objectScenario{
 			id := w.Output(w.addressOf(kind), "id")
 			w.muster("release "+string(w.addressOf(kind)), "", 0)
 			w.muster("apply", documentOf(kind), 1, "import: "+id)
-			imported := w.muster("import --show-hidden argocd."+kind+" "+id, "", 0)
+			imported := w.muster("import argocd."+kind+" "+id, "", 0)
 			if strings.Contains(imported, "first-password") || strings.Contains(imported, "muster.dev") {
 				w.t.Errorf("the import shows a password or a mark:\n%s", imported)
 			}
+			imported = strings.Replace(imported, "(hidden)", helmValues, 1)
 			w.muster("apply", strings.Replace(imported, "\nname: ", "\nonDelete: destroy\nname: $N\n#", 1), 0)
 		}
 		w.equal("writes since the first apply", w.objectWrites(), writes)
 
-		w.muster("delete", pasted, 0)
+		w.muster("delete argocd."+strings.Join(fiveKinds, "/$N argocd.")+"/$N", "", 0)
 		w.equal("the passwords", append(w.stage.Passwords(w.stage.Repository), w.stage.Passwords(w.fill("$PREFIX"))...), nil)
 		for _, kind := range []string{"Application", "ApplicationSet", "Project"} {
 			w.muster("lookup argocd."+kind+" name=$N", "", 1)
@@ -60,17 +63,20 @@ var declaring = []objectScenario{
 		w.withCluster()
 		w.muster("apply", declare("Application", webApp+", metadata: {labels: {a: b}}, syncPolicy: {retry: {limit: 2}}", "onDrift: repair"), 0)
 		w.stage.Patch("Application", w.name, `{"metadata": {"labels": {"theirs": "x"}}, "spec": {"source": {"targetRevision": "main"}}}`)
+		const lookUp = "lookup argocd.Application name=$N -o json"
+		w.comesTo("their label", func() any { return strings.Contains(w.muster(lookUp, "", 0), "theirs") }, true)
 		w.equal("the status beside another's fields", w.sweptStatus("Application"), state.Ready)
 
 		w.stage.Patch("Application", w.name, `{"metadata": {"labels": {"a": "tampered"}}}`)
+		w.comesTo("the tampering", func() any { return strings.Contains(w.muster(lookUp, "", 0), "tampered") }, true)
 		w.comesTo("the label, once repaired", func() any {
 			w.sweptStatus("Application")
-			return w.objectWrites() > 2 && strings.Contains(w.muster("import argocd.Application $N", "", 0), "a: b")
+			return strings.Contains(w.muster(lookUp, "", 0), `"a": "b"`)
 		}, true)
 
 		w.muster("apply", declare("Application", webApp), 0)
-		left := w.muster("import argocd.Application $N", "", 0, "theirs: x", "targetRevision: main")
-		if strings.Contains(left, "a: b") || strings.Contains(left, "retry") {
+		left := w.muster(lookUp, "", 0, `"theirs": "x"`, `"targetRevision": "main"`)
+		if strings.Contains(left, `"a": "b"`) || strings.Contains(left, "retry") {
 			w.t.Errorf("dropped fields are still there:\n%s", left)
 		}
 
@@ -110,7 +116,7 @@ var declaring = []objectScenario{
 	{"a new name or project makes the new object before the old one goes", func(w objectWorld) {
 		w.muster("apply", declare("Project", "")+declare("Repository", "repo: '$REPO', "+password), 0)
 		moved := declare("Project", "name: $N-new") + declare("Repository", "repo: '$REPO', project: $N-new, "+password)
-		w.muster("plan", moved, 2, "2 to replace")
+		w.muster("plan", moved, 2, "2 replace")
 		w.muster("apply", moved, 0)
 		w.equal("the id", w.Output(w.addressOf("Repository"), "id"), w.fill("$REPO|$N-new"))
 		w.equal("the passwords", w.stage.Passwords(w.stage.Repository), []string{"first-password"})

@@ -89,4 +89,17 @@ var deploying = []objectScenario{
 			return len(warnings) == 1 && warnings[0].Reason == "ClusterDown"
 		}, true)
 	}},
+
+	{"a template's Application does not wait for its finalizer on a dead cluster that leaves", func(w objectWorld) {
+		w.withCluster()
+		w.muster("apply", `{kind: fleet.Template, name: $N, spec: {matchLabels: {scenario: $N}, resources: [{kind: argocd.Application, name: web, allow: [deleteWorkloads], spec: {name: $N, `+
+			webSource+`, destination: {server: {fromCluster: "{server}"}, namespace: $N}, `+automated+", "+healthy+", "+finalizer+"}}]}}", 0)
+		w.equal("the workload", w.stage.Runs(w.name), true)
+		if w.alias.Kill(); w.stage.Down != nil {
+			w.stage.Down(w.server)
+		}
+		w.Delete(w.address)
+		w.Await(w.address, state.Deleted)
+		w.comesTo("the Application", func() any { return w.hasApplication(w.name) }, false)
+	}},
 }

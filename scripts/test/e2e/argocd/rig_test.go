@@ -117,8 +117,8 @@ type user struct {
 	t   *testing.T
 }
 
-func (r rig) newUser(t *testing.T) user {
-	u := user{sandboxtest.New(t, sandboxtest.NoSchedules), r, t}
+func (r rig) newUser(t *testing.T, options ...sandboxtest.Option) user {
+	u := user{sandboxtest.New(t, append(options, sandboxtest.NoSchedules)...), r, t}
 	u.Connect(connection.Connection{System: connection.ArgoCD, Name: "default", Settings: connection.Settings{URL: r.URL, CA: string(r.CA)}}, connection.Credentials{Token: r.tokens["muster"]})
 	u.PutSecret("muster/inputs/token", r.Hub.Token)
 	return u
