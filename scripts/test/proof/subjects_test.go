@@ -103,8 +103,17 @@ var (
 		name: "repository credentials", address: "argocd.RepositoryCredentials/all", versions: func(w world) []string { return usernames(w.ArgoCD.CredentialTemplates()) },
 		text: "spec: {url: 'https://git.example.com/', username: VERSION, password: {fromSecret: muster/inputs/sandbox, key: token}}",
 	}
+	template = subject{
+		name: "template", address: "fleet.Template/checkout", versions: rancherDescriptions("project", "checkout"),
+		text: `spec: {resources: [{kind: rancher.Project, name: checkout, spec: {description: VERSION, clusterId: {fromCluster: "{rancherId}"}}}]}`,
+		prepare: func(w world) {
+			w.Apply("{kind: rancher.Cluster, name: prod, import: " + w.Rancher.AddCluster("prod") + ", spec: {}}")
+			w.Settle()
+		},
+	}
 	subjects = []subject{
-		registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment, argoCDProject, application, applicationSet, repository, credentials,
+		registration, registrationWithAccess, hsmCluster, importedCluster, project, enrollment, template,
+		argoCDProject, application, applicationSet, repository, credentials,
 	}
 )
 
