@@ -1,9 +1,10 @@
 //go:build e2e
 
-// Package eks_test plays docs/eks.md in the sandbox, with the real AWS CLI.
+// Package eks_test plays docs/eks.md and docs/fleet-guide.md in the sandbox, with the real AWS CLI.
 package eks_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -11,7 +12,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/scripts/test/e2e/servers"
 )
@@ -25,31 +28,59 @@ ask "$ARGOCD_URL/api/v1/clusters" "$ARGOCD_TOKEN" argocd.json
 ask "$RANCHER_URL/v3/clusters" "$RANCHER_TOKEN" rancher.json
 `
 
-func TestClustersMadeWithTheAWSCLIJoinArgoCDAndRancher(t *testing.T) {
-	aws, err := servers.AWSCLI(t.Context())
+// blocksOf joins a page's code blocks by language. Those that need a real account are indented, in a list.
+func blocksOf(t *testing.T, page string) map[string]string {
+	manual, err := os.ReadFile(filepath.Join(root, "docs", page))
 	check(t, err)
-	manual, err := os.ReadFile(filepath.Join(root, "docs/eks.md"))
-	check(t, err)
-	// The blocks that need a real account are indented, in a list.
 	blocks := map[string]string{}
 	for _, block := range regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```").FindAllStringSubmatch(string(manual), -1) {
 		blocks[block[1]] += block[2]
 	}
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "fleet.yaml"), []byte(blocks["yaml"]), 0o600))
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, root+"/scripts/muster").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	return blocks
+}
 
-	// A plan with changes exits 2.
-	script := strings.Replace(blocks["sh"], "plan -f fleet.yaml", "plan -f fleet.yaml || test $? = 2", 1)
-	sandbox := exec.CommandContext(t.Context(), filepath.Join(dir, "muster"), "sandbox", "--", "sh", "-ec", script+ask)
-	sandbox.Dir = dir
-	sandbox.Env = []string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true",
-		"PATH=" + strings.Join([]string{dir, filepath.Dir(aws), os.Getenv("PATH")}, string(os.PathListSeparator))}
-	if output, err := sandbox.CombinedOutput(); err != nil {
+// play runs a script in the sandbox, and gives its output.
+func play(t *testing.T, dir, script string) string {
+	aws, err := servers.AWSCLI(t.Context())
+	check(t, err)
+	bin := t.TempDir()
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, root+"/scripts/muster").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	script = regexp.MustCompile(`(?m)^(.*)# exits (\d).*$`).ReplaceAllString(script, `code=0; $1 || code=$$?; [ $$code = $2 ]`)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	sandbox := exec.CommandContext(ctx, filepath.Join(bin, "muster"), "sandbox", "--", "bash", "-ec", script+ask)
+	sandbox.Dir, sandbox.Cancel = dir, func() error { return sandbox.Process.Signal(syscall.SIGTERM) }
+	sandbox.Env = []string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true",
+		"PATH=" + strings.Join([]string{bin, filepath.Dir(aws), os.Getenv("PATH")}, string(os.PathListSeparator))}
+	output, err := sandbox.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return string(output)
+}
+
+func TestTheGuideForFleetsWorksAsWritten(t *testing.T) {
+	dir := t.TempDir()
+	output := play(t, dir, blocksOf(t, "fleet-guide.md")["sh"])
+	t.Log(output)
+	for _, want := range []string{"karpenter-shop", "checkout-lab", "changes in 2 clusters", "wave 1 (env=stage) reaches 1 cluster"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("the output lacks %q", want)
+		}
+	}
+	for file, builtIn := range map[string]string{"argocd.json": "in-cluster", "rancher.json": "local"} {
+		if got := namesIn(t, filepath.Join(dir, file)); !slices.Equal(got, []string{builtIn}) {
+			t.Errorf("%s still has %v", file, got)
+		}
+	}
+}
+
+func TestClustersMadeWithTheAWSCLIJoinArgoCDAndRancher(t *testing.T) {
+	blocks, dir := blocksOf(t, "eks.md"), t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "fleet.yaml"), []byte(blocks["yaml"]), 0o600))
+	play(t, dir, blocks["sh"])
 
 	for file, builtIn := range map[string]string{"argocd.json": "in-cluster", "rancher.json": "local"} {
 		want := []string{builtIn, "shop-000000000000-us-east-1", "shop-222222222222-eu-west-1"}
