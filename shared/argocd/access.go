@@ -122,10 +122,7 @@ func (k cluster) revokeAccess(ctx context.Context, s *subject, server string) er
 		return nil
 	}
 	g := &s.Memory.Grants[i]
-	var err error
-	if !s.ClusterGone || g.Access.Rancher != nil { // Rancher's tokens outlive their cluster
-		err = k.revoke(ctx, s, *g)
-	}
+	err := k.revoke(ctx, s, *g)
 	switch g.Failures++; {
 	case err == nil, errors.Is(err, kube.ErrGone), errors.Is(err, kube.ErrCreating):
 	case failure.WaitOf(err) > 0, !failure.IsFinal(err) && g.Failures <= min(revokeRetries, s.Connection.RetryLimit()):

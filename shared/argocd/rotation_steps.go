@@ -57,6 +57,16 @@ func (k cluster) tendToken(ctx context.Context, s *subject, args writeArgs) erro
 	return nil
 }
 
+// keepTrying has sweeps come back to a refusal that nobody asked for. Otherwise the token
+// would run out although the cause, such as the connection's own credentials, was put right.
+func keepTrying(s *subject, args writeArgs, err error) error {
+	i := indexOfGrant(s.Memory.Grants, args.Server)
+	if failure.IsFinal(err) && args.Token != checkToken && i >= 0 && s.Memory.Grants[i].Token.Rotations >= s.Rotations {
+		return failure.NoEffect(err)
+	}
+	return err
+}
+
 // endCheck lets a run go on past a cluster that is down or a kubeconfig that has expired, as Argo CD may well be working.
 func (k cluster) endCheck(s *subject, err error) error {
 	if errors.Is(err, kube.ErrGone) {

@@ -39,7 +39,7 @@ func (k cluster) Do(ctx context.Context, step provider.Step, s *subject) error {
 		return provider.WithArgs(step, func(args writeArgs) error {
 			args.OnlyHidden = args.OnlyHidden || step.UpkeepOnly && !args.Create
 			if args.Token != "" {
-				return k.tendToken(ctx, s, args)
+				return keepTrying(s, args, k.tendToken(ctx, s, args))
 			}
 			if step.Name == StepAddCluster {
 				return k.addCluster(ctx, s, args)

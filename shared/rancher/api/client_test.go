@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -130,5 +131,27 @@ func TestAListThatStallsHalfwayIsATimeout(t *testing.T) {
 	client.server.HTTP = &http.Client{Transport: stalling{}}
 	if objects, err := client.List(t.Context(), "/v3/cluster/c-1/namespaces", nil); objects != nil || !isTimeout(err) {
 		t.Errorf("List = %v, %v", objects, err)
+	}
+}
+
+func TestAClusterThatIsDownIsToldFromARancherThatIs(t *testing.T) {
+	for _, c := range []struct {
+		path, body string
+		status     int
+		down       bool
+	}{
+		{"/k8s/clusters/c-a/version", `{"type":"error","code":"ClusterUnavailable"}`, http.StatusServiceUnavailable, true},
+		{"/k8s/clusters/c-a/version", `{"kind":"Status","message":"error trying to reach service: cluster agent disconnected"}`, http.StatusServiceUnavailable, true},
+		{"/k8s/clusters/c-a/version", "", http.StatusGatewayTimeout, true},
+		{"/k8s/clusters/c-a/version", "", http.StatusServiceUnavailable, false},
+		{"/v3/clusters", "", http.StatusGatewayTimeout, false},
+	} {
+		_, err := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}).Get(t.Context(), c.path)
+		if errors.Is(err, failure.ErrClusterDown) != c.down || Status(err) != c.status || failure.IsFinal(err) {
+			t.Errorf("%s: %v, want down = %t, and no final error", c.path, err, c.down)
+		}
 	}
 }

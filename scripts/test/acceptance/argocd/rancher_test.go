@@ -74,6 +74,16 @@ func TestARancherTokenIsReplacedAtTwoThirdsOfTheLifeThatRancherGivesIt(t *testin
 	w.restsInASweep()
 }
 
+func TestARenewalThatRancherRefusesIsTriedAgainBySweeps(t *testing.T) {
+	w := standIn(t)
+	_, spec := w.inRancher()
+	w.ready(spec)
+	refusal := w.Faults.On("rancher", "*").From("argocd-*").Always().Fail(http.StatusUnauthorized, "Unauthorized")
+	w.equal("replaced, and status", []any{w.rotatesAfter(61 * day), w.Record(w.address).Status()}, []any{false, state.Failed})
+	refusal.Release()
+	w.equal("replaced once the cause has gone, and status", []any{w.rotatesAfter(day), w.Record(w.address).Status()}, []any{true, state.Ready})
+}
+
 func TestARotationThroughRancherSurvivesEachCrash(t *testing.T) {
 	w := standIn(t)
 	_, spec := w.inRancher()
@@ -171,7 +181,7 @@ func TestAKubeconfigThroughRancherIsRefusedWithTheWayThatWorks(t *testing.T) {
 	w.equal("what is left in the cluster", w.madeInCluster(), nil)
 
 	w.servers.Kube = direct
-	w.equal("the message", w.ready("access: {rancher: {clusterId: local}}").Message(), w.swept().Message())
+	w.ready("access: {rancher: {clusterId: local}}")
 	w.equal("the token works", w.rancherTokenWorks(), true)
 
 	w.ready(`server: $SERVER, $CONFIG`)

@@ -249,6 +249,15 @@ func TestADeadClusterIsToldFromARefusal(t *testing.T) {
 	}
 }
 
+func TestASilentHubIsNotAClusterThatIsDown(t *testing.T) {
+	dead := serveTLS(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	_, _, hub := clientOf(dead, adminToken).Get(t.Context(), someObject)
+	downstream := kube.NewReach(services()).Try(t.Context(), kube.Endpoint{Server: dead.URL, CA: caOf(dead)}, adminToken)
+	if errors.Is(hub, failure.ErrClusterDown) || !errors.Is(downstream, failure.ErrClusterDown) {
+		t.Errorf("the hub gives %v and the cluster %v, want only the second to be down", hub, downstream)
+	}
+}
+
 func TestAProxysNotFoundIsNotTakenForAbsence(t *testing.T) {
 	cluster, _ := standIn(t)
 	proxy := http.NewServeMux()
