@@ -18,7 +18,7 @@ func (t *transition) conclude(result Result, detailType, field string) {
 	t.Origin = Origin{}
 	// The members of a cycle would wake each other for ever.
 	inCycle := len(result.Blockers) > 0
-	t.answer(Message{Type: detailType, Outcome: &outcome, WakeDependants: !inCycle, Parent: t.parentToTell(len(result.Held) > 0)})
+	t.answer(Message{Type: detailType, Outcome: &outcome, WakeDependants: !inCycle, Parent: t.parentToTell(len(result.Held) > 0 || result.Phase == Failed || t.ClusterDown)})
 }
 
 func (t *transition) logOutcome(detailType string, outcome events.Outcome) {
@@ -46,7 +46,7 @@ func (t *transition) succeed(decision provider.Decision) {
 // bury leaves a tombstone: the time of the last request, and what is needed to
 // take a retained object up again.
 func (t *transition) bury(why string, retained bool) {
-	outcome, dependencies, parent := t.Outcome(), t.Document.Dependencies(), t.parentToTell(false)
+	outcome, dependencies, parent := t.Outcome(), t.Needs(), t.parentToTell(false)
 	tombstone := Unused(t.Address())
 	tombstone.Via, tombstone.Owner, tombstone.Generation, tombstone.ReadyGeneration = t.Via, t.Owner, t.Generation, t.ReadyGeneration
 	tombstone.RequestedAt, tombstone.Recent, tombstone.Deleting = t.RequestedAt, t.Recent, true
