@@ -40,7 +40,8 @@ type runMemory struct {
 	// Troubled counts the last looks in a row that met an error which may pass.
 	Troubled int `json:"troubled,omitempty"`
 	// Whole keeps the run looking at every cluster, whatever its focus.
-	Whole bool `json:"whole,omitempty"`
+	Whole bool  `json:"whole,omitempty"`
+	Watch watch `json:"watch,omitzero"`
 }
 
 // Rollout is how far a template's change has gone.
@@ -72,6 +73,8 @@ type Sight[Seen any] struct {
 	Self state.Record
 	// InRun, Focused and Planned say that the look is a run's, at some clusters only, or a plan's.
 	InRun, Focused, Planned bool
+	// uneventful says that there was no look, as the run only waits.
+	uneventful bool
 	// guarded names the connections that have approvers. It is read only if an edit has yet to be weighed.
 	guarded []string
 	// plans are those of the members that change. Only a plan has them.
@@ -106,6 +109,11 @@ func (k Kind[Spec, Seen]) Observe(ctx context.Context, s *Subject[Spec]) (sight 
 	}
 	if sight.InRun = true; self[s.StoredAs].Live() {
 		sight.Self = *self[s.StoredAs]
+	}
+	if s.Purpose == provider.ForRun && sight.Self.HeldBy(s.Memory.Run) {
+		if sight.uneventful, err = k.Members.isUneventful(ctx, &sight.Self, s.Memory.Watch); sight.uneventful || err != nil {
+			return sight, err
+		}
 	}
 	inOrder := s.Settled && sight.Self.Result.Phase == state.Ready && len(sight.Self.Askers) == 0
 	if whole := s.Memory.Whole && sight.Self.HeldBy(s.Memory.Run); s.Focus != nil && inOrder && !whole {

@@ -18,8 +18,6 @@ const (
 	// moreLooks is how often a run looks again at what it could not read.
 	moreLooks  = 3
 	shortPause = 5 * time.Second
-	// patience outlasts any member's own.
-	patience = 3 * time.Hour
 	// longestReport leaves the counts room in a stored message.
 	longestReport = 1700
 	mostWarnings  = 20
@@ -27,6 +25,11 @@ const (
 
 // Next gives the members' documents to a step, and then reports on them.
 func (k Kind[Spec, Seen]) Next(s *Subject[Spec], sight Sight[Seen]) provider.Decision {
+	if sight.uneventful {
+		decision := s.Memory.Watch.decision(&sight.Self)
+		decision.Outputs, decision.Warnings = sight.Self.Outputs, sight.Self.Warnings
+		return decision
+	}
 	r := k.Roster(s, sight)
 	defer func() { s.Memory = *r.Memory }()
 	if r.Memory.Troubled++; !slices.ContainsFunc(r.Failures, func(err error) bool { return !failure.IsFinal(err) }) {
@@ -72,6 +75,8 @@ func (r *Roster) keepTheRest() {
 }
 
 func (r *Roster) decide() provider.Decision {
+	before := r.Memory.Watch
+	r.Memory.Watch = watch{}
 	switch {
 	case len(r.Changes) > 0:
 		var requests []string
@@ -82,9 +87,7 @@ func (r *Roster) decide() provider.Decision {
 	// Whoever sent a request is told of the members too. A run that nobody
 	// follows ends at once, so that the next cluster need not wait for its pause.
 	case r.inRun && r.Awaited > 0, r.IsAsked() && r.Working > 0:
-		// Each look reads the whole fleet, so looks thin out as the wait goes on.
-		waited := time.Duration(r.Self.Waited) * time.Second
-		return provider.Wait(min(max(waited/2, time.Second), 2*time.Minute), "waiting for "+Count(max(r.Working, r.Awaited), r.Noun)).UpTo(patience)
+		return r.await(before)
 	case r.inRun && r.Memory.Troubled > 0 && r.Memory.Troubled <= moreLooks:
 		return provider.Wait(shortPause<<(r.Memory.Troubled-1), r.report(r.Problems)).UpTo(patience)
 	case len(r.Problems) > 0:

@@ -88,7 +88,7 @@ type Roster struct {
 
 	// members counts those that are not being deleted, and failed those that are reported for having failed.
 	members, failed int
-	held            []Member
+	held, working   []Member
 	vias            []connection.Key
 	subjects        map[resource.Address]string
 }
@@ -181,7 +181,7 @@ func (r *Roster) Review(m Member, decide func()) {
 	}
 	moved := slices.ContainsFunc(r.Changes[planned:], func(c Change) bool { return c.Move != Noted })
 	if m.Working {
-		r.Working++
+		r.Working, r.working = r.Working+1, append(r.working, m)
 	} else if m.Stuck && !moved {
 		r.retryOrReport(m)
 	}
@@ -225,6 +225,9 @@ func (r *Roster) Add(part *Roster) {
 	r.Changes, r.Later = append(r.Changes, part.Changes...), append(r.Later, part.Later...)
 	r.Problems, r.Warnings, r.held = append(r.Problems, part.Problems...), append(r.Warnings, part.Warnings...), append(r.held, part.held...)
 	r.Working, r.Awaited, r.members, r.failed = r.Working+part.Working, r.Awaited+part.Awaited, r.members+part.members, r.failed+part.failed
+	if part.Working > 0 {
+		r.working = append(r.working, part.working...)
+	}
 	r.vias = slices.Compact(slices.Sorted(slices.Values(append(r.vias, part.vias...))))
 }
 

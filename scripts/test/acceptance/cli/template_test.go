@@ -89,7 +89,10 @@ func TestDeletingAClusterByHandTakesItsMembersFirstOrForgetsThemIfItIsDown(t *te
 	sh.equal("namespaces", sh.inRancher("namespace", "checkout-web", ""), "prod-down")
 
 	sh.Rancher.DisconnectAgent(ids["prod-down"])
-	sh.run(0, "delete", "rancher.Cluster/prod-down", "--set", "platform")
+	sh.run(0, "delete", "rancher.Cluster/prod-down", "--set", "platform", "--no-wait")
+	sh.AwaitRecord("rancher.Namespace/checkout-web.prod-down", func(r *state.Record) bool { return r.ClusterDown || !r.Live() })
+	sh.ShiftClock(time.Minute)
+	sh.Janitor()
 	sh.equal("what is left", sh.live(""), string(checkout))
 }
 
