@@ -5,7 +5,7 @@ export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 CDK ?= npx --yes aws-cdk@2
 GOLANGCI_LINT ?= golangci-lint
 
-# The race detector would only slow the CDK's synthesis. The two largest suites get it in make e2e.
+# The race detector would only slow the CDK's synthesis. The largest suite gets it in make e2e.
 LARGE := ./scripts/test/acceptance/cli
 UNRACED := ./infra/... $(LARGE)
 RACED = $(filter-out $(shell go list $(UNRACED) ./scripts/test/proof/...),$(shell go list ./...))
@@ -50,6 +50,7 @@ smoke: build
 
 e2e:
 	go test -tags e2e -count=1 -p 1 -timeout 60m ./scripts/test/e2e/...
+	go test -tags e2e -count=1 -timeout 60m ./infra -run Schemas
 	go test -count=1 -timeout 60m ./scripts/test/proof -run 'AnyCall|NoSecretLeaks' -every-call
 	go test -count=1 -timeout 60m -race ./scripts/test/proof $(LARGE)
 	go test -count=1 ./scripts/test/acceptance/cloudhsm -contrary

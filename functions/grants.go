@@ -13,6 +13,9 @@ const (
 	BusARN   = "arn:${Partition}:events:${Region}:${Account}:event-bus/${Prefix}"
 )
 
+// DeadEventsQueue holds what an encrypted bus could not encrypt or decrypt.
+const DeadEventsQueue = "events-dead"
+
 // FunctionARN is the ARN of one of the deployment's functions.
 func FunctionARN(name string) string {
 	return "arn:${Partition}:lambda:${Region}:${Account}:function:${Prefix}-" + name
@@ -27,6 +30,10 @@ func secretsARN(under string) string {
 // secrets under PREFIX/under.
 func Secrets(under string, actions ...string) Grant {
 	grant := Grant{Resources: []string{secretsARN(under)}, Wide: "Secrets are made at run time, under this name prefix."}
+	// A write is followed by a look at whether it shows.
+	if (slices.Contains(actions, "CreateSecret") || slices.Contains(actions, "PutSecretValue")) && !slices.Contains(actions, "DescribeSecret") {
+		actions = append(actions, "DescribeSecret")
+	}
 	for _, action := range actions {
 		grant.Actions = append(grant.Actions, "secretsmanager:"+action)
 	}

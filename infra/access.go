@@ -25,11 +25,15 @@ func (p *ControlPlane) addAccessPolicies() {
 	administrator := slices.Concat(applier, callAPI(apiv1.Administrator), []functions.Grant{
 		grant(*p.Requests.QueueArn(), "sqs:GetQueueAttributes"),
 		grant(*p.deadRequests.QueueArn(), "sqs:GetQueueUrl", "sqs:GetQueueAttributes", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"),
+		grant("arn:${Partition}:sqs:${Region}:${Account}:${Prefix}-"+functions.DeadEventsQueue, "sqs:GetQueueUrl", "sqs:GetQueueAttributes"),
+		grant(*p.Alarms.TopicArn(), "sns:ListSubscriptionsByTopic"),
+		grant(*p.SigningKey.KeyArn(), "kms:DescribeKey"),
 		{
-			Actions: []string{"lambda:GetFunctionConfiguration"}, Resources: []string{functions.FunctionARN("*")},
-			Wide: "The functions are too many to list in one policy, and their configuration holds no secret.",
+			Actions:   []string{"lambda:GetFunction", "states:DescribeStateMachine", "scheduler:GetSchedule"},
+			Resources: []string{functions.FunctionARN("*"), "arn:${Partition}:states:${Region}:${Account}:stateMachine:${Prefix}-*", "arn:${Partition}:scheduler:${Region}:${Account}:schedule/default/${Prefix}-*"},
+			Wide:      "They are too many to list in one policy, and their configuration holds no secret.",
 		},
-		{Actions: []string{"events:ListRules"}, Resources: []string{"*"}, Wide: "ListRules takes no resource."},
+		{Actions: []string{"events:ListRules", "lambda:GetAccountSettings", "lambda:ListEventSourceMappings"}, Resources: []string{"*"}, Wide: "These take no resource."},
 	})
 	p.Team = p.newAccessPolicy("team", "Uses Muster within the rules of a team.", callAPI(apiv1.Team))
 	p.Reader = p.newAccessPolicy("reader", "Reads Muster's resources, and plans.", reader)

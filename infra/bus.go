@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
@@ -33,10 +34,12 @@ func forwardEKSEvents(key string, values ...string) functions.Grant {
 }
 
 func (p *ControlPlane) addBus() {
-	p.Bus = awsevents.NewEventBus(p.Construct, new("Bus"), &awsevents.EventBusProps{
-		EventBusName: &p.props.Prefix,
-		KmsKey:       p.props.EncryptionKey,
-	})
+	props := &awsevents.EventBusProps{EventBusName: &p.props.Prefix, KmsKey: p.props.EncryptionKey}
+	if props.KmsKey != nil {
+		p.deadEvents = p.newDeadEventsQueue()
+		props.DeadLetterQueue = p.deadEvents
+	}
+	p.Bus = awsevents.NewEventBus(p.Construct, new("Bus"), props)
 	if key := p.props.EncryptionKey; key != nil {
 		// The CDK's own statement demands an encryption context, which DescribeKey never has.
 		key.AddToResourcePolicy(allowService(eventBridge, new("*"), nil, "kms:DescribeKey"), nil)
@@ -54,6 +57,19 @@ func (p *ControlPlane) addBus() {
 	if organization := p.props.MemberOrganization; organization != "" {
 		p.admit("member-organization", "*", forwardEKSEvents("aws:PrincipalOrgID", organization))
 	}
+}
+
+// newDeadEventsQueue keeps the events that the bus cannot encrypt or decrypt. It has SQS's
+// own key, as it is needed just when the deployment's does not work.
+func (p *ControlPlane) newDeadEventsQueue() awssqs.IQueue {
+	queue := awssqs.NewQueue(p.Construct, new("DeadEvents"), &awssqs.QueueProps{
+		QueueName: p.name(functions.DeadEventsQueue), RetentionPeriod: seconds(longestRetention), EnforceSSL: new(true),
+		Encryption: awssqs.QueueEncryption_SQS_MANAGED, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
+	})
+	fromBus := map[string]any{"ArnEquals": map[string]string{"aws:SourceArn": p.placeholders.Replace(functions.BusARN)}}
+	queue.AddToResourcePolicy(allowService(eventBridge, queue.QueueArn(), fromBus, "sqs:SendMessage"))
+	explain(cfnOf(queue), "AwsSolutions-SQS3", "It is the bus's dead-letter queue.")
+	return queue
 }
 
 func (p *ControlPlane) admit(name string, principal any, grant functions.Grant) {

@@ -44,6 +44,8 @@ type ControlPlane struct {
 	placeholders *strings.Replacer
 	deadRequests awssqs.IQueue
 	deadlines    awssqs.IQueue
+	// deadEvents is nil unless the bus is encrypted.
+	deadEvents awssqs.IQueue
 }
 
 // NewControlPlane declares a deployment. Like any construct, it panics on

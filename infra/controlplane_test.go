@@ -26,7 +26,7 @@ func TestCommittedTemplatesAreCurrent(t *testing.T) {
 	for _, c := range []struct {
 		stack, path string
 		render      func(string) ([]byte, error)
-	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}} {
+	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}, {memberEvents, snapshot.MemberEventsPath, snapshot.RenderMember}} {
 		want, err := c.render(templateFile(c.stack))
 		if err != nil {
 			t.Fatal(err)

@@ -27,6 +27,9 @@ type MemberAccountProps struct {
 	// EKS lets Muster list this account's clusters and make itself their
 	// administrator, and forwards their events.
 	EKS bool
+	// NoEvents leaves the forwarding out, for NewMemberEvents to make in another stack. The role
+	// then stands even if Muster's bus refuses this account.
+	NoEvents bool
 	// CloudHSM lets Muster manage this account's HSM clusters.
 	CloudHSM bool
 }
@@ -50,7 +53,7 @@ func NewMemberAccount(scope constructs.Construct, id string, props MemberAccount
 		panic(err)
 	}
 	m := &MemberAccount{Construct: constructs.NewConstruct(scope, &id)}
-	roles := &ControlPlane{props: ControlPlaneProps{Prefix: props.Prefix}, placeholders: placeholders(props.Prefix, "")}
+	roles := namedAfter(props.Prefix)
 	// The account alone would admit every role in it that learns the external id.
 	functionRoles := fmt.Sprintf("arn:%s:iam::%s:role/%s-*-%s", *awscdk.Aws_PARTITION(), props.MusterAccount, props.Prefix, props.MusterRegion)
 	role := awsiam.NewRole(m.Construct, new("Role"), &awsiam.RoleProps{
@@ -72,12 +75,29 @@ func NewMemberAccount(scope constructs.Construct, id string, props MemberAccount
 	}
 	if props.EKS {
 		m.eks = allow("EKS", functions.MemberEKS())
-		forwardEvents(m.eks, roles, fmt.Sprintf("arn:%s:events:%s:%s:event-bus/%s", *awscdk.Aws_PARTITION(), props.MusterRegion, props.MusterAccount, props.Prefix))
+		if !props.NoEvents {
+			forwardEvents(m.eks, props)
+		}
 	}
 	return m
 }
 
-func (props MemberAccountProps) validate() error {
+// NewMemberEvents declares only the forwarding of EKS's events. Of the settings, it needs where the control plane is.
+func NewMemberEvents(scope constructs.Construct, id string, props MemberAccountProps) constructs.Construct {
+	props.Prefix = cmp.Or(props.Prefix, DefaultPrefix)
+	if err := props.validatePlace(); err != nil {
+		panic(err)
+	}
+	events := constructs.NewConstruct(scope, &id)
+	forwardEvents(events, props)
+	return events
+}
+
+func namedAfter(prefix string) *ControlPlane {
+	return &ControlPlane{props: ControlPlaneProps{Prefix: prefix}, placeholders: placeholders(prefix, "")}
+}
+
+func (props MemberAccountProps) validatePlace() error {
 	switch {
 	case !matches(validAccount, props.MusterAccount):
 		return fmt.Errorf("MusterAccount %q: use the account's 12 digits", props.MusterAccount)
@@ -85,16 +105,23 @@ func (props MemberAccountProps) validate() error {
 		return errors.New("MusterRegion: name the control plane's region")
 	case !matches(validPrefix, props.Prefix):
 		return fmt.Errorf("prefix %q: use the control plane's", props.Prefix)
+	}
+	return nil
+}
+
+func (props MemberAccountProps) validate() error {
+	switch {
 	case len(props.ExternalID) < 2:
 		return errors.New("ExternalID: give the one that the connection has")
 	case !props.EKS && !props.CloudHSM:
 		return errors.New("set EKS, CloudHSM or both, or the role allows nothing")
 	}
-	return nil
+	return props.validatePlace()
 }
 
-func forwardEvents(scope constructs.Construct, roles *ControlPlane, bus string) {
-	sender := roles.newRole(scope, "member-events", awsiam.NewServicePrincipal(new("events.amazonaws.com"), &awsiam.ServicePrincipalOpts{
+func forwardEvents(scope constructs.Construct, props MemberAccountProps) {
+	bus := fmt.Sprintf("arn:%s:events:%s:%s:event-bus/%s", *awscdk.Aws_PARTITION(), props.MusterRegion, props.MusterAccount, props.Prefix)
+	sender := namedAfter(props.Prefix).newRole(scope, "member-events", awsiam.NewServicePrincipal(new("events.amazonaws.com"), &awsiam.ServicePrincipalOpts{
 		Conditions: &map[string]any{"StringEquals": map[string]*string{"aws:SourceAccount": awscdk.Aws_ACCOUNT_ID()}},
 	}), []functions.Grant{{Actions: []string{"events:PutEvents"}, Resources: []string{bus}}})
 	for i, text := range eks.EventPatterns() {

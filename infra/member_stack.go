@@ -6,24 +6,37 @@ import (
 	"github.com/aws/jsii-runtime-go"
 )
 
-// NewMemberStack is a MemberAccount whose settings are parameters. It has no
-// assets and needs no CDK bootstrap, so its template can go in a StackSet.
-func NewMemberStack(scope constructs.Construct, id string) awscdk.Stack {
+// newParameterStack has no assets and needs no CDK bootstrap, so its template can go in a StackSet.
+// Its parameters say where the control plane is.
+func newParameterStack(scope constructs.Construct, id, description string) (awscdk.Stack, MemberAccountProps) {
 	stack := awscdk.NewStack(scope, &id, &awscdk.StackProps{
-		Description: new("Lets Muster into this account and region, and forwards EKS's events to it"),
+		Description: &description,
 		Synthesizer: awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{GenerateBootstrapVersionRule: new(false)}),
 	})
-	text := func(name, description, pattern string, otherwise any) string {
-		return *awscdk.NewCfnParameter(stack, &name, &awscdk.CfnParameterProps{Description: &description, AllowedPattern: &pattern, Default: otherwise}).ValueAsString()
+	return stack, MemberAccountProps{
+		MusterAccount: parameter(stack, "MusterAccount", "The account that Muster is deployed in.", validAccount.String(), nil),
+		MusterRegion:  parameter(stack, "MusterRegion", "The region that Muster is deployed in.", `^[a-z0-9-]+$`, nil),
+		Prefix:        parameter(stack, "Prefix", "The prefix of Muster's deployment.", validPrefix.String(), DefaultPrefix),
 	}
-	member := NewMemberAccount(stack, "Default", MemberAccountProps{
-		MusterAccount: text("MusterAccount", "The account that Muster is deployed in.", validAccount.String(), nil),
-		MusterRegion:  text("MusterRegion", "The region that Muster is deployed in.", `^[a-z0-9-]+$`, nil),
-		Prefix:        text("Prefix", "The prefix of Muster's deployment.", validPrefix.String(), DefaultPrefix),
-		ExternalID:    text("ExternalId", "The external id of the connections.", `^[\w+=,.@:/-]{2,1224}$`, nil),
-		EKS:           true,
-		CloudHSM:      true,
-	})
+}
+
+func parameter(stack awscdk.Stack, name, description, pattern string, otherwise any) string {
+	return *awscdk.NewCfnParameter(stack, &name, &awscdk.CfnParameterProps{Description: &description, AllowedPattern: &pattern, Default: otherwise}).ValueAsString()
+}
+
+// NewMemberEventsStack forwards EKS's events. It is apart from the role, which must not roll back if the bus refuses its rules.
+func NewMemberEventsStack(scope constructs.Construct, id string) awscdk.Stack {
+	stack, props := newParameterStack(scope, id, "Forwards EKS's events from this account and region to Muster")
+	NewMemberEvents(stack, "Default", props)
+	return stack
+}
+
+// NewMemberStack is a MemberAccount, without events, whose settings are parameters.
+func NewMemberStack(scope constructs.Construct, id string) awscdk.Stack {
+	stack, props := newParameterStack(scope, id, "Lets Muster into this account and region")
+	props.ExternalID = parameter(stack, "ExternalId", "The external id of the connections.", `^[\w+=,.@:/-]{2,1224}$`, nil)
+	props.EKS, props.CloudHSM, props.NoEvents = true, true, true
+	member := NewMemberAccount(stack, "Default", props)
 	onlyIf(stack, member.eks, "EKS", "Let Muster list EKS clusters and make itself their administrator.", "true")
 	onlyIf(stack, member.cloudHSM, "CloudHSM", "Let Muster manage CloudHSM clusters.", "false")
 	awscdk.NewCfnOutput(stack, new("RoleArn"), &awscdk.CfnOutputProps{Description: new("The connection's roleArn."), Value: member.Role.RoleArn()})

@@ -31,7 +31,7 @@ type alarm struct {
 
 func (p *ControlPlane) alarms() []alarm {
 	sweep := p.props.SweepInterval
-	return []alarm{
+	alarms := []alarm{
 		{
 			name: "failed", meaning: "A resource failed. Find it with: muster list --status Failed",
 			metric: p.metric(telemetry.ResourcesFailed, "Sum", alarmPeriod), breaches: 1, periods: 1,
@@ -62,6 +62,13 @@ func (p *ControlPlane) alarms() []alarm {
 			metric: successes(p.Functions[functions.Janitor]), breaches: 3, periods: 3, heartbeat: true,
 		},
 	}
+	if p.deadEvents != nil {
+		alarms = append(alarms, alarm{
+			name: "dead-events", meaning: "The bus could not use the encryption key, and has set events aside. Run: muster doctor",
+			metric: p.deadEvents.MetricApproximateNumberOfMessagesVisible(nil), breaches: 1, periods: 1,
+		})
+	}
+	return alarms
 }
 
 // successes also falls to nothing when a function is throttled or never called,

@@ -26,9 +26,10 @@ const (
 	// configured comes from settings as in cdk.json, and takes up a retained table and key.
 	configured = "staging"
 	// embedded is a control plane in a user's stack, beside its key and a resource.
-	embedded = "Embedded"
-	member   = "Member"
-	example  = "Example"
+	embedded     = "Embedded"
+	member       = "Member"
+	memberEvents = "MemberEvents"
+	example      = "Example"
 )
 
 const retainedKey = "arn:aws:kms:eu-west-1:111122223333:key/11111111-2222-3333-4444-555555555555"
@@ -46,20 +47,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func synthesise() {
-	app := snapshot.NewApp(assembly)
-	app.Node().SetContext(new("muster"), map[string]any{
+func allSettings() map[string]any {
+	return map[string]any{
 		"prefix": configured, "sweepMinutes": 1440, "defaultTags": map[string]string{"team": "platform"}, "logRetentionDays": "365",
 		"senderAccounts": []string{"444455556666"}, "memberAccounts": []string{"777788889999"}, "memberOrganization": "o-a1b2c3d4e5",
 		"retainedSigningKeyArn": retainedKey, "connectionRoleArns": []string{"arn:aws:iam::*:role/staging-member-*"},
 		"encryptionKeyArn": "arn:aws:kms:eu-west-1:111122223333:key/99999999-2222-3333-4444-555555555555",
 		"network":          map[string]any{"vpcId": "vpc-0a1b2c3d", "subnetIds": []string{"subnet-0a1b2c3d", "subnet-0e4f5a6b"}},
-	})
+	}
+}
+
+func synthesise() {
+	app := snapshot.NewApp(assembly)
+	app.Node().SetContext(new("muster"), allSettings())
 	fromSettings, err := deployment.NewStack(app, snapshot.Unbuilt)
 	if err != nil {
 		panic(err)
 	}
-	for _, stack := range []awscdk.Stack{snapshot.NewStack(app), fromSettings, newEmbedded(app), infra.NewMemberStack(app, member)} {
+	for _, stack := range []awscdk.Stack{snapshot.NewStack(app), fromSettings, newEmbedded(app), infra.NewMemberStack(app, member), infra.NewMemberEventsStack(app, memberEvents)} {
 		awscdk.Aspects_Of(stack).Add(cdknag.NewAwsSolutionsChecks(&cdknag.NagPackProps{
 			ReportFormats: &[]cdknag.NagReportFormat{cdknag.NagReportFormat_JSON},
 		}), nil)

@@ -2,6 +2,7 @@ package infra
 
 import (
 	"encoding/json"
+	"github.com/muster/muster/shared/failure"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsstepfunctions"
@@ -41,21 +42,34 @@ type (
 	}
 	catcher struct {
 		ErrorEquals []string
-		// ResultPath is always null, which drops the error and keeps the payload.
+		// ResultPath keeps the payload. If it is null, the error is dropped.
 		ResultPath *string
 		Next       string
 	}
 )
 
 const (
-	pollState   = "poll-state"
+	pollState   = engine.NextPoll
+	wakingState = "say-waking"
+	napState    = "nap"
 	choiceState = "choose"
 	anyError    = "States.ALL"
 )
 
-// neverRan lists the errors with which Lambda turns an invocation away. After
-// any other a step may have acted, and only poll-state can tell.
-var neverRan = []string{"Lambda.TooManyRequestsException", "Lambda.ResourceNotReadyException"}
+// throttled means that a step never ran. After any other error it may have acted, and only poll-state can tell.
+const throttled = "Lambda.TooManyRequestsException"
+
+func waking() (names []string) {
+	for _, code := range failure.WakingCodes() {
+		names = append(names, "Lambda."+code)
+	}
+	return names
+}
+
+// catchWaking leads to a function outside the VPC, which can say why the run waits.
+func catchWaking(field string) []catcher {
+	return []catcher{{ErrorEquals: waking(), ResultPath: new("$." + field), Next: wakingState}}
+}
 
 func retry(attempts int, errors ...string) []retrier {
 	return []retrier{{ErrorEquals: errors, IntervalSeconds: 2, MaxAttempts: attempts, BackoffRate: 2, MaxDelaySeconds: 60, JitterStrategy: "FULL"}}
@@ -70,21 +84,24 @@ func (p *ControlPlane) addWorkflow(system functions.System) {
 		invoke.Resources = append(invoke.Resources, arn)
 		return arn
 	}
+	finish := arn(functions.Finish)
 	states := map[string]state{
 		pollState: {
 			Type: "Task", Resource: arn(functions.PollStateOf(system.Name)), Next: choiceState,
-			Retry: retry(5, anyError), Catch: catchAll(engine.NextFinish),
+			Retry: append(retry(0, waking()...), retry(5, anyError)...), Catch: append(catchWaking("pollWaking"), catchAll(engine.NextFinish)...),
 		},
+		wakingState:       {Type: "Task", Resource: finish, Retry: retry(5, anyError), Next: napState},
+		napState:          {Type: "Wait", SecondsPath: "$.waitSeconds", Next: choiceState},
 		engine.NextEnd:    {Type: "Succeed"},
 		engine.NextWait:   {Type: "Wait", SecondsPath: "$.waitSeconds", Next: pollState},
-		engine.NextFinish: {Type: "Task", Resource: arn(functions.Finish), Retry: retry(5, anyError), End: true},
+		engine.NextFinish: {Type: "Task", Resource: finish, Retry: retry(5, anyError), End: true},
 	}
-	choices := []choice{{"$.next", engine.NextWait, engine.NextWait}, {"$.next", engine.NextEnd, engine.NextEnd}}
+	choices := []choice{{"$.next", engine.NextWait, engine.NextWait}, {"$.next", engine.NextEnd, engine.NextEnd}, {"$.next", pollState, pollState}}
 	for _, step := range system.Steps {
 		choices = append(choices, choice{"$.next", step.Name, step.Name})
 		states[step.Name] = state{
 			Type: "Task", Resource: arn(functions.StepOf(system.Name, step.Name)), Next: pollState,
-			Retry: retry(8, neverRan...), Catch: catchAll(pollState),
+			Retry: retry(8, throttled), Catch: append(catchWaking("stepWaking"), catchAll(pollState)...),
 		}
 	}
 	states[choiceState] = state{Type: "Choice", Choices: choices, Default: engine.NextFinish}

@@ -2,6 +2,7 @@ package apiv1
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/provider"
@@ -70,6 +71,11 @@ func Checked(subject, good string, err error) Check {
 		return Check{subject, provider.Check{Message: err.Error()}}
 	}
 	return Check{subject, provider.Check{OK: true, Message: good}}
+}
+
+// Warned is a check that passed with a warning.
+func Warned(subject, format string, args ...any) Check {
+	return Check{subject, provider.Check{OK: true, Warning: true, Message: fmt.Sprintf(format, args...)}}
 }
 
 // Health is what the deployment can tell of itself.

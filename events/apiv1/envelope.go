@@ -25,6 +25,8 @@ type Answer struct {
 	Problem string `json:"problem,omitempty"`
 	// Transient says that the same request may yet succeed.
 	Transient bool `json:"transient,omitempty"`
+	// Waking says that it will, once Lambda has woken a function.
+	Waking bool `json:"waking,omitempty"`
 }
 
 // Body is JSON, gzipped if it is large so that it stays well inside Lambda's 6 MB.

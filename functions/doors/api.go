@@ -2,6 +2,7 @@ package doors
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -55,10 +56,10 @@ func (a api) handle(ctx context.Context, req apiv1.Request) (apiv1.Answer, error
 	if err == nil {
 		return apiv1.Answer{Body: apiv1.BodyOf(answer)}, nil
 	}
-	if !failure.IsFinal(err) {
+	if !failure.IsFinal(err) && !errors.Is(err, failure.ErrWaking) {
 		a.Log.Error("api call failed", "operation", req.Operation, "error", err)
 	}
-	return apiv1.Answer{Problem: a.Secrets.Scrub(err.Error()), Transient: !failure.IsFinal(err)}, nil
+	return apiv1.Answer{Problem: a.Secrets.Scrub(err.Error()), Transient: !failure.IsFinal(err), Waking: errors.Is(err, failure.ErrWaking)}, nil
 }
 
 func (a api) serve(ctx context.Context, req apiv1.Request) (any, error) {

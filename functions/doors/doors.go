@@ -26,6 +26,9 @@ func Package() functions.Package {
 		Handler: func(rt *functions.Runtime) lambda.Handler {
 			withReplies(rt)
 			return lambda.NewHandler(func(ctx context.Context, p engine.Payload) (engine.Payload, error) {
+				if p.PollWaking != nil || p.StepWaking != nil {
+					return rt.AwaitFunction(ctx, p)
+				}
 				return p, rt.Finish(ctx, p)
 			})
 		},

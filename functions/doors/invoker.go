@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
@@ -27,6 +28,8 @@ func invoke[Out any](ctx context.Context, i invoker, function string, input any)
 	name := i.prefix + "-" + function
 	out, err := i.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: &name, Payload: encode.JSON(input)})
 	switch {
+	case slices.Contains(failure.WakingCodes(), failure.AWSCode(err)):
+		return answer, failure.Waking(name)
 	case err != nil:
 		return answer, fmt.Errorf("call the function %s: %w", name, err)
 	case out.FunctionError != nil:

@@ -20,7 +20,7 @@ var hint = functions.Function{
 	Handler: func(rt *functions.Runtime) lambda.Handler {
 		rt.Confined = []string{"eks"}
 		return lambda.NewHandler(func(ctx context.Context, event json.RawMessage) error {
-			return eks.TakeHint(ctx, members(rt), event)
+			return eks.TakeHint(ctx, members(rt), event, rt.Table.NoteHeard)
 		})
 	},
 }

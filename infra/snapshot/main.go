@@ -32,6 +32,7 @@ func run() error {
 	app := snapshot.NewApp(dir)
 	stack := snapshot.NewStack(app)
 	member := infra.NewMemberStack(app, "Member")
+	events := infra.NewMemberEventsStack(app, "MemberEvents")
 	app.Synth(nil)
 	template, err := snapshot.Render(filepath.Join(dir, *stack.TemplateFile()))
 	if err != nil {
@@ -41,5 +42,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(snapshot.Path, template, 0o644), os.WriteFile(snapshot.MemberPath, memberTemplate, 0o644))
+	eventsTemplate, err := snapshot.RenderMember(filepath.Join(dir, *events.TemplateFile()))
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(snapshot.MemberEventsPath, eventsTemplate, 0o644), os.WriteFile(snapshot.Path, template, 0o644), os.WriteFile(snapshot.MemberPath, memberTemplate, 0o644))
 }

@@ -95,3 +95,16 @@ func TestAnswersGoOnlyToTheResponseBucketOrTheEndpoint(t *testing.T) {
 		}
 	}
 }
+
+func TestEachPartitionsResponseBucketIsKnown(t *testing.T) {
+	for region, suffix := range map[string]string{
+		"us-gov-west-1": "amazonaws.com", "cn-north-1": "amazonaws.com.cn", "eusc-de-east-1": "amazonaws.eu", "us-iso-east-1": "c2s.ic.gov",
+		"us-isob-east-1": "sc2s.sgov.gov", "eu-isoe-west-1": "cloud.adc-e.uk", "us-isof-south-1": "csp.hci.ic.gov",
+	} {
+		door := Door{Engine: &engine.Engine{Services: provider.Services{Deployment: provider.Deployment{Region: region}}}}
+		host := "https://cloudformation-custom-resource-response-" + strings.ReplaceAll(region, "-", "") + ".s3." + region + "."
+		if err := door.checkDestination(host + suffix + "/a"); err != nil || door.checkDestination(host+"example.com/a") == nil {
+			t.Errorf("%s: %v", region, err)
+		}
+	}
+}

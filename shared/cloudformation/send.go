@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/shared/connection"
@@ -105,16 +106,19 @@ func (d Door) checkDestination(responseURL string) error {
 }
 
 func (d Door) destinations() []string {
-	region, domain := d.Deployment.Region, ".amazonaws.com"
-	if d.Deployment.Partition == "aws-cn" {
-		domain += ".cn"
-	}
+	region, domain := d.Deployment.Region, "."+dnsSuffix(d.Deployment.Region)
 	bucket := "https://cloudformation-custom-resource-response-" + strings.ReplaceAll(region, "-", "")
 	origins := []string{bucket + ".s3" + domain, bucket + ".s3." + region + domain, bucket + ".s3-" + region + domain, bucket + ".s3.dualstack." + region + domain}
 	if endpoint, err := url.Parse(aws.ToString(d.AWS.BaseEndpoint)); err == nil && endpoint.Host != "" {
 		origins = append(origins, endpoint.Scheme+"://"+strings.ToLower(endpoint.Host))
 	}
 	return origins
+}
+
+// dnsSuffix asks the SDK, which knows every partition. DynamoDB has the plainest of endpoints.
+func dnsSuffix(region string) string {
+	endpoint, _ := dynamodb.NewDefaultEndpointResolverV2().ResolveEndpoint(context.Background(), dynamodb.EndpointParameters{Region: &region}) // it fails only without a region
+	return strings.TrimPrefix(endpoint.URI.Host, "dynamodb."+region+".")
 }
 
 // persist tries for a moment: one failed call must not fail a stack.

@@ -63,7 +63,8 @@ func (at situation) activate() *provider.Decision {
 	case at.Command != nil && at.Command.Succeeded:
 		d = provider.Refuse("instance %s reported %q, but cluster %s is still INITIALIZED %.0f minutes later. Check that the instance reaches this cluster's HSM and no other, then run muster retry",
 			m.InstanceID, strings.TrimSpace(at.Command.Output), c.ID, activationSpan.Minutes())
-	case at.Command != nil:
+	// Secrets Manager may have lagged for longer than the script waits, and the HSM bills meanwhile.
+	case at.Command != nil && (!strings.Contains(at.Command.Output, "could not read") || m.Attempts%3 == 0):
 		d = provider.Refuse("activation failed on instance %s: %s; put that right, then run muster retry", m.InstanceID, at.Command.Output)
 	case clientAnchor(at.subject) == "" && !at.pastUpkeep: // upkeep may yet find the anchor
 		d = provider.Refuse("activation needs the trust anchor of cluster %s, which Muster does not have: give it as certificateAuthority.trustAnchor", c.ID)

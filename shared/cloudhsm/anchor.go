@@ -3,7 +3,6 @@ package cloudhsm
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/muster/muster/shared/encode"
@@ -50,7 +49,7 @@ func (k kind) getOrCreate(ctx context.Context, name string, build func() (string
 		return value, err
 	}
 	if value, found, err = k.Secrets.Get(ctx, name); err == nil && !found {
-		err = failure.NoEffect(fmt.Errorf("secret %s exists and cannot be read yet", name))
+		err = secrets.NotYet(name)
 	}
 	return value, err
 }

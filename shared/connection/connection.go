@@ -64,7 +64,7 @@ type Hub struct {
 	RoleARN       string `json:"roleArn,omitempty" doc:"With managed: the role of the Argo CD capability, which Muster gives an access entry in each cluster."`
 }
 
-// Credentials is the JSON object in a connection's secret.
+// Credentials let Muster in to a connection's server.
 type Credentials struct {
 	Token      string `json:"token,omitempty" doc:"Argo CD, Rancher: an API token."`
 	Username   string `json:"username,omitempty" doc:"Argo CD: a local account, in place of a token."`
@@ -141,4 +141,11 @@ func (c Connection) Guards() []string {
 		return nil
 	}
 	return []string{string(c.Key())}
+}
+
+// StoredCredentials is the JSON object in a connection's secret.
+type StoredCredentials struct {
+	Credentials
+	// URL is the server that they are for. A read that lags may give those of the connection's former one.
+	URL string `json:"url,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/fleet"
@@ -15,7 +16,7 @@ import (
 // TakeHint asks EKS about the cluster that an event names, and starts a run of
 // each enrollment that then has something to do. An account or region that no
 // enrollment's connection leads to gets no call at all.
-func TakeHint(ctx context.Context, members fleet.Members, event json.RawMessage) error {
+func TakeHint(ctx context.Context, members fleet.Members, event json.RawMessage, heard func(context.Context, connection.Place, time.Time) error) error {
 	e := enrollment{members}
 	h, ok := readHint(event)
 	if !ok {
@@ -32,7 +33,7 @@ func TakeHint(ctx context.Context, members fleet.Members, event json.RawMessage)
 		e.Log.Warn("ignored an event from where no connection leads", "account", h.account, "region", h.region)
 		return nil
 	}
-	var errs []error
+	errs := []error{heard(ctx, connections[0].Place(e.Deployment.Account, e.Deployment.Region), e.Now())}
 	for r, err := range e.Records(ctx, kindName+"/") {
 		if err != nil {
 			return err

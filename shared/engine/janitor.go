@@ -31,6 +31,19 @@ func (e *Engine) Finish(ctx context.Context, p Payload) error {
 	return errors.Join(err, e.Dispatch(ctx, r.Via))
 }
 
+// AwaitFunction says why a run waits for a function that Lambda is waking, and has the workflow call that again.
+func (e *Engine) AwaitFunction(ctx context.Context, p Payload) (Payload, error) {
+	if p.PollWaking != nil {
+		p.Next = NextPoll
+	}
+	p.PollWaking, p.StepWaking, p.WaitSeconds = nil, nil, state.NapSeconds
+	r, _, err := e.update(ctx, p.Address, nil, state.FunctionWaking{Run: p.Run, Function: p.Next})
+	if err == nil && !r.HeldBy(p.Run) {
+		p.Next = NextFinish
+	}
+	return p, err
+}
+
 // Recover is the janitor's round: it sends what was not sent, restarts dead runs,
 // and starts queued ones.
 func (e *Engine) Recover(ctx context.Context) error {

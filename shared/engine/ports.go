@@ -127,11 +127,15 @@ type Payload struct {
 	// Next is a step's name or one of the values below.
 	Next        string `json:"next"`
 	WaitSeconds int    `json:"waitSeconds"`
+	// The workflow sets one of these to Lambda's error, if that is still waking a function.
+	PollWaking *struct{} `json:"pollWaking,omitempty"`
+	StepWaking *struct{} `json:"stepWaking,omitempty"`
 }
 
 // The values of Payload.Next that are not steps.
 const (
 	NextWait = "wait"
+	NextPoll = "poll-state"
 	// NextFinish leaves to the finish function what a system's own role cannot do, or failed to.
 	NextFinish = "finish"
 	NextEnd    = "end"

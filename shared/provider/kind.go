@@ -93,7 +93,9 @@ type System struct {
 
 // Check is the result of one test of a connection.
 type Check struct {
-	OK      bool   `json:"ok"`
+	OK bool `json:"ok"`
+	// Warning goes with OK: nothing that is in use is broken, but the message needs reading.
+	Warning bool   `json:"warning,omitempty"`
 	Message string `json:"message"`
 }
 

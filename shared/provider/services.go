@@ -73,15 +73,19 @@ func NoConnection(key connection.Key) error {
 // Credentials reads and conceals a connection's credentials. A connection with
 // no secret has empty ones.
 func (s Services) Credentials(ctx context.Context, c connection.Connection) (connection.Credentials, error) {
-	var creds connection.Credentials
+	var stored connection.StoredCredentials
 	name := c.SecretName(s.Deployment.Prefix)
 	value, found, err := s.Secrets.Get(ctx, name)
 	if err != nil || !found {
-		return creds, err
+		return stored.Credentials, err
 	}
-	if json.Unmarshal([]byte(value.Text), &creds) != nil {
-		return creds, failure.Finalf("secret %s is not a JSON object of credentials; store it again with muster connect", name)
+	if json.Unmarshal([]byte(value.Text), &stored) != nil {
+		return connection.Credentials{}, failure.Finalf("secret %s is not a JSON object of credentials; store it again with muster connect", name)
 	}
+	if stored.URL != "" && stored.URL != c.URL {
+		return connection.Credentials{}, secrets.NotYet(name)
+	}
+	creds := stored.Credentials
 	_, afterName, _ := strings.Cut(creds.Token, ":")
 	s.Secrets.Conceal(creds.Token, afterName, creds.Password, creds.SecretKey, creds.Kubeconfig)
 	return creds, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"github.com/muster/muster/shared/secrets"
 	"net/http"
 	"slices"
 	"strings"
@@ -60,7 +61,11 @@ func (k bootstraps) newPassword(ctx context.Context, s *subject) (string, error)
 			return "", err
 		}
 	}
-	return k.readOutput(ctx, s, outputPassword)
+	password, err := k.readOutput(ctx, s, outputPassword)
+	if err == nil && password == "" && passwordIsDue(s) {
+		err = secrets.NotYet(k.outputName(s, outputPassword))
+	}
+	return password, err
 }
 
 func (k bootstraps) readOutput(ctx context.Context, s *subject, output string) (string, error) {

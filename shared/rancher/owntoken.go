@@ -76,7 +76,7 @@ func (o ownToken) replace(ctx context.Context, old, maker *api.Client, c connect
 	if now.TokenName() != old.TokenName() {
 		return nil, revoke(ctx, maker, []string{token.ID()})
 	}
-	credentials := encode.JSON(connection.Credentials{Token: token.Text("token")})
+	credentials := encode.JSON(connection.StoredCredentials{Credentials: connection.Credentials{Token: token.Text("token")}, URL: c.URL})
 	if err = o.services.Audit(ctx, c.Key(), "replacing its token"); err == nil {
 		_, err = o.services.Secrets.Put(ctx, c.SecretName(o.services.Deployment.Prefix), string(credentials))
 	}

@@ -74,5 +74,6 @@ func (v *Vault) putVersion(ctx context.Context, name, version, text string) erro
 	case err != nil:
 		return sortError("write", name, err)
 	}
+	v.awaitVersion(ctx, name, out.VersionId)
 	return nil
 }

@@ -78,6 +78,9 @@ func (v *Vault) Read(ctx context.Context, ref resource.Secret) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
+	if !found && strings.HasPrefix(ref.FromSecret, "arn:") {
+		return Value{}, NotYet(ref.FromSecret)
+	}
 	if !found {
 		return Value{}, failure.Finalf("secret %s does not exist; store it with: %s", ref.FromSecret, ref.SetCommand())
 	}
@@ -157,6 +160,7 @@ func (v *Vault) Create(ctx context.Context, name, text string) (arn string, made
 		// Not final: a name that was just deleted takes a moment to come free.
 		return "", false, fmt.Errorf("create secret %s: %w", name, err)
 	}
+	v.awaitVersion(ctx, name, out.VersionId)
 	return aws.ToString(out.ARN), true, nil
 }
 
@@ -170,6 +174,7 @@ func (v *Vault) Put(ctx context.Context, name, text string) (arn string, err err
 	if err != nil {
 		return "", sortError("write", name, err)
 	}
+	v.awaitVersion(ctx, name, out.VersionId)
 	return aws.ToString(out.ARN), nil
 }
 

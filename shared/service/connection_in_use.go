@@ -142,7 +142,7 @@ func (s *session) findMarks(ctx context.Context, req apiv1.ConnectRequest) (stri
 	key, candidate := next.Key(), next
 	_, candidate.Name = key.Candidate().Parts()
 	var out apiv1.Inspected
-	_, err := s.Secrets.Put(ctx, candidate.SecretName(s.Deployment.Prefix), string(encode.JSON(req.Credentials)))
+	_, err := s.Secrets.Put(ctx, candidate.SecretName(s.Deployment.Prefix), string(encode.JSON(connection.StoredCredentials{Credentials: req.Credentials, URL: next.URL})))
 	if err == nil {
 		err = s.Config.PutCandidate(ctx, candidate)
 	}

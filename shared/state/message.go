@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"github.com/muster/muster/shared/failure"
 	"strings"
 	"time"
 	"unicode"
@@ -94,6 +95,8 @@ func (r *Record) words(c Cause) string {
 		return "waiting for the create under way"
 	case AwaitingOldStep:
 		return "waiting for the step of a dead run to end"
+	case AwaitingFunction:
+		return failure.Waking(r.Remote.Mark.Deployment + "-" + r.Address().Workflow() + "-" + c.Key).Error()
 	case AwaitingOldRun:
 		return "waiting for the run of " + c.Key + " to end"
 	case OtherChanged:

@@ -48,6 +48,8 @@ type Lease struct {
 	StartedAt time.Time      `json:"startedAt"`
 	ExpiresAt time.Time      `json:"expiresAt"`
 	Rounds    int            `json:"rounds,omitempty"`
+	// Naps counts the waits for a function to wake, since the last round.
+	Naps int `json:"naps,omitempty"`
 	// Sleeping says that the run has given its slot up while it waits. Otherwise a few
 	// resources in a cluster that is down would keep every other waiting for hours.
 	Sleeping bool     `json:"sleeping,omitempty"`
@@ -154,7 +156,7 @@ func (e Polled) apply(t *transition) error {
 	}
 	lease := t.Lease
 	t.refocus()
-	t.Queued, lease.Rounds, lease.ExpiresAt = nil, lease.Rounds+1, t.now.Add(leaseLife)
+	t.Queued, lease.Rounds, lease.Naps, lease.ExpiresAt = nil, lease.Rounds+1, 0, t.now.Add(leaseLife)
 	t.renewBudget()
 	switch hold := t.HoldSeconds; {
 	case hold > 0:

@@ -22,7 +22,7 @@ const (
 )
 
 // ListPartitions matches what is written along with records, for IAM.
-var ListPartitions = []string{claims, queue, unfinished, "dependants#*", "slots#*", "receipts#*", "sweep"}
+var ListPartitions = []string{claims, queue, unfinished, "dependants#*", "slots#*", "receipts#*", "sweep", heard}
 
 func dependantsOf(a resource.Address) string { return "dependants#" + string(a) }
 func slotsOf(via connection.Key) string      { return "slots#" + string(via) }

@@ -6,8 +6,11 @@ import (
 	"os"
 )
 
-// MemberPath is where the template for StackSets is kept, from the module's root.
-const MemberPath = "infra/member-account.json"
+// Where the templates for StackSets are kept, from the module's root.
+const (
+	MemberPath       = "infra/member-account.json"
+	MemberEventsPath = "infra/member-events.json"
+)
 
 // RenderMember is Render for a template that is deployed, and so keeps every section.
 func RenderMember(templateFile string) ([]byte, error) {

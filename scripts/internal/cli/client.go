@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -37,15 +38,43 @@ func call[In, Out any](ctx context.Context, d *deployment, op apiv1.Operation[In
 
 func isAccessDenied(err error) bool { return failure.AWSCode(err) == "AccessDeniedException" }
 
-// callAt calls one level's function. Each call is safe to repeat, and is repeated after a transient failure.
+// callAt calls one level's function, and waits while Lambda wakes another that the call needs.
 func callAt[In, Out any](ctx context.Context, d *deployment, level apiv1.Level, op apiv1.Operation[In, Out], in In) (out Out, err error) {
-	function := d.prefix + "-" + level.Function()
+	const longestWait = 15 * time.Minute
 	request := apiv1.Request{Operation: op.Name, Note: d.note, Body: apiv1.BodyOf(in)}
-	if request.Identity, err = d.proofFor(ctx, function); err != nil {
+	answer, err := backoff.Retry(ctx, func() (apiv1.Answer, error) {
+		answer, err := d.invoke(ctx, level, request)
+		switch {
+		case err != nil:
+			return answer, backoff.Permanent(err)
+		case answer.Waking:
+			for line := range strings.SplitSeq(answer.Problem, "\n") {
+				d.sayOnce(line)
+			}
+			return answer, errors.New(answer.Problem)
+		case answer.Problem != "":
+			return answer, backoff.Permanent(errors.New(answer.Problem))
+		}
+		return answer, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(2*time.Second)), backoff.WithMaxElapsedTime(longestWait))
+	if err != nil {
 		return out, err
 	}
+	body, err := answer.Open()
+	if err == nil {
+		err = json.NewDecoder(body).Decode(&out)
+	}
+	return out, err
+}
+
+// invoke repeats a call after a transient failure, which is safe for each.
+func (d *deployment) invoke(ctx context.Context, level apiv1.Level, request apiv1.Request) (_ apiv1.Answer, err error) {
+	function := d.prefix + "-" + level.Function()
+	if request.Identity, err = d.proofFor(ctx, function); err != nil {
+		return apiv1.Answer{}, err
+	}
 	wait := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 3, MaxInterval: 5 * time.Second}
-	answer, err := backoff.Retry(ctx, func() (answer apiv1.Answer, err error) {
+	return backoff.Retry(ctx, func() (answer apiv1.Answer, err error) {
 		invoked, err := d.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: encode.JSON(request)})
 		switch {
 		case isAccessDenied(err):
@@ -59,22 +88,11 @@ func callAt[In, Out any](ctx context.Context, d *deployment, level apiv1.Level, 
 		case invoked.FunctionError != nil:
 			return answer, fmt.Errorf("the function %s failed: %s", function, invoked.Payload)
 		}
-		if err = json.Unmarshal(invoked.Payload, &answer); err == nil && answer.Transient {
+		if err = json.Unmarshal(invoked.Payload, &answer); err == nil && answer.Transient && !answer.Waking {
 			err = errors.New(answer.Problem)
 		}
 		return answer, err
 	}, backoff.WithBackOff(wait), backoff.WithMaxTries(4))
-	if err == nil && answer.Problem != "" {
-		err = errors.New(answer.Problem)
-	}
-	if err != nil {
-		return out, err
-	}
-	body, err := answer.Open()
-	if err == nil {
-		err = json.NewDecoder(body).Decode(&out)
-	}
-	return out, err
 }
 
 // proof lets a function ask AWS who is calling.

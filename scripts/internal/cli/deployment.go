@@ -32,6 +32,8 @@ type deployment struct {
 	// isTeam is set once IAM has let the caller in only as a team.
 	isTeam atomic.Bool
 	note   string
+	// sayOnce tells the user of a wait, unless it has been said before.
+	sayOnce func(message string)
 
 	mu     sync.Mutex
 	proofs map[string]proof
@@ -49,7 +51,13 @@ func (a *app) open(ctx context.Context, level apiv1.Level) (*deployment, error) 
 	if cfg.Region == "" {
 		return nil, errors.New("no AWS region is set; set AWS_REGION or AWS_PROFILE, or run this without an account inside: muster sandbox")
 	}
-	return &deployment{prefix: a.prefix, aws: *cfg, level: level, note: a.note, proofs: map[string]proof{}, lambda: lambda.NewFromConfig(*cfg), sqs: sqs.NewFromConfig(*cfg)}, nil
+	var said sync.Map
+	sayOnce := func(message string) {
+		if _, before := said.LoadOrStore(message, true); !before {
+			a.log.line(yellow, "Muster is %s.", message)
+		}
+	}
+	return &deployment{prefix: a.prefix, aws: *cfg, level: level, note: a.note, sayOnce: sayOnce, proofs: map[string]proof{}, lambda: lambda.NewFromConfig(*cfg), sqs: sqs.NewFromConfig(*cfg)}, nil
 }
 
 // online makes a command's RunE of a function that needs the deployment.
@@ -61,15 +69,6 @@ func (a *app) online(level apiv1.Level, run func(ctx context.Context, d *deploym
 		}
 		return run(cmd.Context(), d, args)
 	}
-}
-
-func (d *deployment) function(ctx context.Context, name string) (*lambda.GetFunctionConfigurationOutput, error) {
-	name = d.prefix + "-" + name
-	out, err := d.lambda.GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &name})
-	if err != nil {
-		return nil, fmt.Errorf("look at the function %s: %w", name, err)
-	}
-	return out, nil
 }
 
 // inParallel maps items in order, and stops at the first error.

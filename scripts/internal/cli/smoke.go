@@ -28,9 +28,9 @@ func (a *app) smokeCommand() *cobra.Command {
 		Use:   "smoke",
 		Short: "Try a fresh deployment from end to end, at no hourly cost",
 		Long: `Runs doctor, then sends events through the bus: one that must be rejected, and a
-look-up that takes the CloudHSM workflow through to AWS and back. If there is a
+template for no cluster, which takes a workflow from end to end. If there is a
 default Rancher connection, it also makes, plans and deletes an empty imported
-cluster there. It leaves nothing behind, and exits 1 if a check fails.`,
+cluster there. It leaves nothing behind, fires no alarm, and exits 1 if a check fails.`,
 		Example: "  muster smoke\n  muster sandbox -- muster smoke",
 		Args:    arguments(0, 0),
 		RunE: a.online(apiv1.Administrator, func(ctx context.Context, d *deployment, _ []string) error {
@@ -41,7 +41,7 @@ cluster there. It leaves nothing behind, and exits 1 if a check fails.`,
 			s := smoke{a, d, "muster-smoke-" + uuid.NewString()[:8]}
 			checks = append(checks,
 				apiv1.Checked("event door", "a malformed event was rejected, with its field", s.rejection(ctx)),
-				apiv1.Checked("cloudhsm workflow", "a look-up ran, asked AWS and was deleted", s.lookUp(ctx)),
+				apiv1.Checked("workflow", "a template for no cluster became Ready, and was deleted", s.emptyTemplate(ctx)),
 			)
 			connections, err := call(ctx, d, apiv1.Connections, apiv1.None{})
 			if err != nil {
@@ -113,12 +113,11 @@ func (s smoke) rejection(ctx context.Context) error {
 	return expect(r, err, apiv1.StatusRejected, "spec.noSuchProperty")
 }
 
-// lookUp selects nothing, so "no match" shows that AWS answered.
-func (s smoke) lookUp(ctx context.Context) error {
-	doc := s.document("cloudhsm.Cluster", fmt.Sprintf(`{"tags":{"smoke":%q}}`, s.name))
-	doc.ReadOnly = true
+// emptyTemplate needs no server and no service that a deployment may lack.
+func (s smoke) emptyTemplate(ctx context.Context) error {
+	doc := s.document(resource.Template, fmt.Sprintf(`{"matchLabels":{"muster.dev/smoke":%q},"resources":[{"kind":"rancher.Project","name":"smoke","spec":{"clusterId":"none"}}]}`, s.name))
 	r, err := s.put(ctx, doc)
-	return errors.Join(expect(r, err, state.Failed, provider.OnlyOne(doc.Kind, nil).Error()), s.remove(ctx, doc))
+	return errors.Join(expect(r, err, state.Ready, "in 0 clusters"), s.remove(ctx, doc))
 }
 
 func (s smoke) lifeOfACluster(ctx context.Context) (err error) {

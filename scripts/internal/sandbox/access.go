@@ -130,11 +130,8 @@ func roleNeeds(c AWSCall) []iam.Access {
 	return needs
 }
 
-func invokeNeeds(c AWSCall) []iam.Access {
-	if c.Operation == "Invoke" {
-		c.Operation = "InvokeFunction"
-	}
-	return c.On(c.ARN("function:" + invokedName(c.Request)))
+func scheduleNeeds(c AWSCall) []iam.Access {
+	return c.On(c.ARN("schedule/default/" + path.Base(c.Request.URL.Path)))
 }
 
 func invoking(functionARN string) iam.Access {

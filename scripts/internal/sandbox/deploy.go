@@ -79,6 +79,9 @@ func (s *Sandbox) deploy(ctx context.Context) error {
 	}
 	s.deployment.Store(d)
 	s.work.every(life, time.Second, func(context.Context) { d.tick() })
+	if !s.options.NoSchedules {
+		s.work.every(life, time.Second, func(ctx context.Context) { s.Alarms(ctx) })
+	}
 	return errors.Join(err,
 		each(stack.Tables, func(t template.Table) error { return s.Table.Create(ctx, t) }),
 		each(stack.Queues, func(q template.Queue) error { return createQueue(ctx, q) }),

@@ -57,6 +57,7 @@ func (s *Sandbox) openFrontDoor(ctx context.Context) error {
 	s.Table = &dynamodb.Service{PageSize: s.options.PageSize, Changed: s.work.signal}
 	s.Secrets = secretsmanager.New(s.Now, s.options.PageSize)
 	s.Workflows = stepfunctions.New(stepfunctions.Options{Invoke: s.runTaskAfterHop, Sleep: s.sleepAfterHop, Go: s.work.run})
+	s.topics = s.newTopics()
 	s.bus = &eventbridge.Service{Deliver: s.deliverAfterHop, Observe: s.noteEvent}
 
 	s.serveAWS("dynamodb", AWSService{Handler: s.Table, Needs: s.tableNeeds})
@@ -64,10 +65,11 @@ func (s *Sandbox) openFrontDoor(ctx context.Context) error {
 	s.serveAWS("states", AWSService{Handler: s.Workflows, Needs: workflowNeeds})
 	s.serveAWS("events", AWSService{Handler: s.bus, Needs: busNeeds})
 	s.serveAWS("sqs", AWSService{Handler: http.HandlerFunc(s.serveQueues), Needs: queueNeeds})
-	s.serveAWS("sns", AWSService{Handler: s.newTopics(), Operation: s.IAM.Operation, Needs: topicNeeds})
+	s.serveAWS("sns", AWSService{Handler: s.topics, Operation: s.IAM.Operation, Needs: topicNeeds})
 	s.serveAWS("kms", AWSService{Handler: http.HandlerFunc(s.serveKeys), Needs: s.keyNeeds})
 	s.serveAWS("sts", AWSService{Handler: s.IAM, Operation: s.IAM.Operation, Needs: roleNeeds})
-	s.serveAWS("lambda", AWSService{Handler: http.HandlerFunc(s.serveLambda), Operation: lambdaOperation, Needs: invokeNeeds})
+	s.serveAWS("lambda", AWSService{Handler: s.newLambdaAPI(), Operation: lambdaOperation, Needs: lambdaNeeds})
+	s.serveAWS("scheduler", AWSService{Handler: http.HandlerFunc(s.serveSchedule), Operation: func(*http.Request) string { return "GetSchedule" }, Needs: scheduleNeeds})
 
 	listener, err := listen(ctx)
 	if err != nil {
@@ -105,6 +107,9 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 		ctx := awsapi.WithTrace(sim.WithCaller(r.Context(), call.Caller), r.Header.Get(awsapi.TraceHeader))
+		if scope.Service == "secretsmanager" {
+			service.Handler = s.SecretLag.Around(service.Handler)
+		}
 		service.Handler.ServeHTTP(w, r.WithContext(ctx))
 	}
 }

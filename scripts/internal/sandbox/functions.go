@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync"
 	"time"
 
@@ -72,6 +73,7 @@ func (s *Sandbox) UpdateCode(f template.Function, program string) {
 func (s *Sandbox) functionEnv(f template.Function, keys aws.Credentials) map[string]string {
 	env := s.awsEnv(keys)
 	env["AWS_LAMBDA_FUNCTION_NAME"], env["GOMAXPROCS"] = f.FunctionName, "1"
+	env[lambda.EnvMemory] = strconv.Itoa(cmp.Or(f.MemorySize, 128))
 	if env["AWS_XRAY_DAEMON_ADDRESS"] = s.options.TraceDaemon; s.options.TraceDaemon == "" {
 		env["AWS_XRAY_SDK_DISABLED"] = "true"
 	}

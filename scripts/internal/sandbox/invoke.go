@@ -8,15 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster/muster/scripts/internal/sandbox/awsapi"
 	"github.com/muster/muster/scripts/internal/sandbox/lambda"
 	"github.com/muster/muster/scripts/internal/sandbox/stepfunctions"
-	"github.com/muster/muster/scripts/internal/sandbox/template"
 )
 
 // Lambda's limits on a payload.
@@ -46,12 +43,16 @@ func (s *Sandbox) invoke(name string, payload []byte, trace string) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
+	if refusal := s.wake(name); refusal != nil {
+		return nil, refusal
+	}
 	end, open := s.work.begin()
 	if !open {
 		return nil, errors.New("the sandbox is closing")
 	}
 	defer end()
 	out, err := f.Invoke(s.work.ctx, payload, s.traceFor(trace))
+	s.countInvocation(name, err)
 	if len(out) > maxSyncPayload {
 		return nil, &lambda.Error{Type: "Function.ResponseSizeTooLarge", Message: "Response payload size exceeded maximum allowed payload size."}
 	}
@@ -97,25 +98,15 @@ func (s *Sandbox) runTask(task stepfunctions.Task) ([]byte, error) {
 	return out, err
 }
 
-func lambdaOperation(r *http.Request) string {
-	return map[string]string{"POST invocations": "Invoke", "GET configuration": "GetFunctionConfiguration"}[r.Method+" "+path.Base(r.URL.Path)]
-}
-
-func invokedName(r *http.Request) string { return nameIn(path.Base(path.Dir(r.URL.Path))) }
-
-func (s *Sandbox) serveLambda(w http.ResponseWriter, r *http.Request) {
+func (s *Sandbox) serveInvoke(w http.ResponseWriter, r *http.Request) {
 	name, payload, trace := invokedName(r), awsapi.Body(r), awsapi.TraceOf(r.Context())
 	async := r.Header.Get("X-Amz-Invocation-Type") == "Event"
 	if len(payload) == 0 {
 		payload = []byte("{}")
 	}
 	switch _, err := s.function(name); {
-	case lambdaOperation(r) == "":
-		awsapi.WriteError(w, awsapi.Refuse("UnknownOperationException", "the sandbox serves only Lambda's Invoke and GetFunctionConfiguration"))
 	case err != nil:
 		awsapi.WriteError(w, err)
-	case r.Method == http.MethodGet:
-		awsapi.WriteJSON(w, http.StatusOK, s.configuration(name))
 	case len(payload) > maxSyncPayload || async && len(payload) > maxAsyncPayload:
 		awsapi.WriteError(w, &awsapi.Error{Status: http.StatusRequestEntityTooLarge, Code: "RequestTooLargeException", Message: "The payload is too large."})
 	case !json.Valid(payload):
@@ -137,14 +128,4 @@ func (s *Sandbox) serveLambda(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Amz-Executed-Version", "$LATEST")
 		awsapi.WriteJSON(w, http.StatusOK, json.RawMessage(out))
 	}
-}
-
-func (s *Sandbox) configuration(name string) any {
-	all := s.Stack().Functions
-	f := all[slices.IndexFunc(all, func(f template.Function) bool { return f.FunctionName == name })]
-	f.Environment.Variables = s.variables(f)
-	return struct {
-		template.Function
-		FunctionArn, State string
-	}{f, awsapi.ARN("lambda", "function:"+name), "Active"}
 }

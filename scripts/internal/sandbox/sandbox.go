@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/scripts/internal/sandbox/cloudwatch"
+	"github.com/muster/muster/scripts/internal/sandbox/sns"
 	"io"
 	"maps"
 	"net/http"
@@ -75,9 +77,11 @@ type Sandbox struct {
 	// URL is the front door, which serves every AWS API.
 	URL string
 	// Store is the deployment's table, opened as the administrator.
-	Store     *store.Table
-	Table     *dynamodb.Service
-	Secrets   *secretsmanager.Service
+	Store   *store.Table
+	Table   *dynamodb.Service
+	Secrets *secretsmanager.Service
+	// SecretLag makes Secrets Manager eventually consistent.
+	SecretLag secretsmanager.Lag
 	Workflows *stepfunctions.Service
 	IAM       *iam.Directory
 	// Faults acts on the calls of functions that run in this process.
@@ -94,7 +98,12 @@ type Sandbox struct {
 	clockShift atomic.Int64
 	work       *work
 	bus        *eventbridge.Service
+	topics     *sns.Service
 	processes  *lambda.Processes
+	dormant    sync.Map
+	metrics    cloudwatch.Metrics
+	// firing holds the names of the alarms that have been announced.
+	firing     sync.Map
 	deployment atomic.Pointer[deployment]
 	services   map[string]AWSService
 	env        map[string]string
@@ -113,7 +122,8 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		Prefix: cmp.Or(options.Prefix, "muster"), IAM: &iam.Directory{}, options: options, started: time.Now(),
 		work: newWork(), services: map[string]AWSService{}, env: map[string]string{}, standIns: map[string]*Server{},
 	}
-	s.options.Log = &lockedWriter{to: cmp.Or(options.Log, io.Discard)}
+	s.options.Log = &lockedWriter{to: io.MultiWriter(cmp.Or(options.Log, io.Discard), &s.metrics)}
+	s.metrics.Now = s.FunctionTime
 	s.SetLatency(options.Latency)
 	s.Faults = &faults.Layer{Name: s.nameCall}
 	for _, step := range []func(context.Context) error{

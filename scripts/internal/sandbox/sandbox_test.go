@@ -1,7 +1,9 @@
 package sandbox_test
 
 import (
+	"github.com/muster/muster/scripts/internal/sandbox/lambda"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -177,5 +179,16 @@ func TestACrashedFunctionMakesNoFurtherCall(t *testing.T) {
 	_, err := w.Sandbox.Invoke("janitor", []byte("{}"))
 	if calls := w.Faults.On("*", "*").Count(); calls != 1 || err == nil || !strings.Contains(err.Error(), "Runtime.ExitError") {
 		t.Errorf("got %d calls and %v, want one call and an exit", calls, err)
+	}
+}
+
+func TestAFunctionIsHeldToItsMemory(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells a process's peak memory")
+	}
+	t.Parallel()
+	w := sandboxtest.New(t, inProcesses, sandboxtest.NoSchedules, func(o *sandbox.Options) { o.FunctionEnv = map[string]string{lambda.EnvMemory: "10"} })
+	if _, err := w.Sandbox.Invoke("janitor", []byte("{}")); err == nil || !strings.Contains(err.Error(), "Runtime.OutOfMemory") {
+		t.Errorf("a function with 10 MB gave %v", err)
 	}
 }

@@ -94,6 +94,9 @@ func (f *Function) Invoke(ctx context.Context, payload []byte, trace string) ([]
 	kill(faults.ErrCrashed)
 	instance.Stop()
 	f.give(nil)
+	if errors.Is(err, errOutOfMemory) {
+		return nil, &Error{"Runtime.OutOfMemory", fmt.Sprintf("RequestId: %s Error: Runtime exited with error: signal: killed (%v)", in.ID, err)}
+	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, &Error{"Sandbox.Timedout", fmt.Sprintf("RequestId: %s Error: Task timed out after %.2f seconds", in.ID, f.Timeout.Seconds())}
 	}

@@ -35,10 +35,11 @@ type Processes struct {
 }
 
 type process struct {
-	command *exec.Cmd
-	next    chan job
-	results chan result
-	exited  chan struct{}
+	command  *exec.Cmd
+	next     chan job
+	results  chan result
+	exited   chan struct{}
+	memoryMB int
 }
 
 type job struct {
@@ -65,6 +66,7 @@ func (p *Processes) StartProgram(path string, env []string) (Instance, error) {
 	id := uuid.NewString()
 	child := &process{command: exec.Command(path), next: make(chan job), results: make(chan result, 1), exited: make(chan struct{})} //nolint:noctx // Stop ends it.
 	child.command.Env = append(env[:len(env):len(env)], EnvRuntimeAPI+"="+p.Host+RuntimePath+id)
+	child.memoryMB = memoryIn(env)
 	child.command.Stdout, child.command.Stderr = p.Log, p.Log
 	// The pipe closes however this process ends, which ExitWithParent waits for.
 	if _, err := child.command.StdinPipe(); err != nil {
@@ -93,11 +95,20 @@ var errExited = errors.New("the process exited")
 
 func (p *process) Invoke(ctx context.Context, in Invocation) ([]byte, error) {
 	deadline, _ := ctx.Deadline()
+	watch := time.NewTicker(100 * time.Millisecond)
+	defer watch.Stop()
 	for next := p.next; ; {
 		select {
+		case <-watch.C:
+			if err := p.checkMemory(); err != nil {
+				return nil, err
+			}
 		case next <- job{in, deadline}:
 			next = nil
 		case r := <-p.results:
+			if err := p.checkMemory(); err != nil {
+				return nil, err
+			}
 			return r.payload, r.err
 		case <-p.exited:
 			return nil, errExited

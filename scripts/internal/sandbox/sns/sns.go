@@ -52,10 +52,14 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var refusal *awsapi.Error
 	var answer any
 	switch {
-	case action != "Publish" && action != "Subscribe":
+	case action != "Publish" && action != "Subscribe" && action != "ListSubscriptionsByTopic":
 		refusal = awsapi.Refuse("InvalidAction", "the sandbox does not serve %s", action)
 	case !s.Exists(form.Get("TopicArn")):
 		refusal = &awsapi.Error{Status: http.StatusNotFound, Code: "NotFound", Message: "Topic does not exist"}
+	case action == "ListSubscriptionsByTopic":
+		answer = struct {
+			All []listed `xml:"ListSubscriptionsByTopicResult>Subscriptions>member"`
+		}{s.list(form.Get("TopicArn"))}
 	case action == "Publish":
 		refusal, answer = s.publish(r.Context(), form, id), struct {
 			ID string `xml:"PublishResult>MessageId"`
@@ -70,6 +74,19 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	awsapi.WriteXML(w, http.StatusOK, action+"Response", answer)
+}
+
+type listed struct{ SubscriptionArn, Protocol, Endpoint string }
+
+func (s *Service) list(topic string) (all []listed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, sub := range s.subscriptions {
+		if sub.topic == topic {
+			all = append(all, listed{fmt.Sprint(topic, ":", i), "sqs", sub.queue})
+		}
+	}
+	return all
 }
 
 func invalid(format string, args ...any) *awsapi.Error {
@@ -121,6 +138,14 @@ func (s *Service) publish(ctx context.Context, form url.Values, id string) *awsa
 		m.Attributes[name], typed[name] = value, awsapi.Object{"Type": sort, "Value": text}
 	}
 	s.Observe(m)
+	s.send(ctx, m, id, typed)
+	return nil
+}
+
+// Send publishes as another of AWS's services would. Observe is not shown it.
+func (s *Service) Send(ctx context.Context, m Message) { s.send(ctx, m, uuid.NewString(), nil) }
+
+func (s *Service) send(ctx context.Context, m Message, id string, typed awsapi.Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, sub := range s.subscriptions {
@@ -134,5 +159,4 @@ func (s *Service) publish(ctx context.Context, form url.Values, id string) *awsa
 			s.Deliver(ctx, sub.queue, body)
 		}
 	}
-	return nil
 }

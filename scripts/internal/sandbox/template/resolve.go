@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/scripts/internal/sandbox/cloudwatch"
 	"maps"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ var sorts = map[string]sort{
 	"AWS::Logs::LogGroup":              {"LogGroupName", awsapi.ARN("logs", "log-group:%s:*"), nil},
 	"AWS::SNS::Topic":                  {"TopicName", awsapi.ARN("sns", "%s"), into(func(s *Stack) *[]Topic { return &s.Topics })},
 	"AWS::IAM::ManagedPolicy":          {"ManagedPolicyName", iamARN + "policy/%s", into(func(s *Stack) *[]Policy { return &s.Policies })},
-	"AWS::CloudWatch::Alarm":           {"AlarmName", awsapi.ARN("cloudwatch", "alarm:%s"), nil},
+	"AWS::CloudWatch::Alarm":           {"AlarmName", awsapi.ARN("cloudwatch", "alarm:%s"), into(func(s *Stack) *[]cloudwatch.Alarm { return &s.Alarms })},
 	"AWS::CloudWatch::Dashboard":       {},
 	"AWS::SNS::TopicPolicy":            {},
 	"AWS::SQS::QueuePolicy":            {},

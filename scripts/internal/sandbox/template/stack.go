@@ -3,6 +3,7 @@ package template
 
 import (
 	"encoding/json"
+	"github.com/muster/muster/scripts/internal/sandbox/cloudwatch"
 	"reflect"
 	"strings"
 
@@ -27,6 +28,7 @@ type Stack struct {
 	Mappings  []Mapping
 	Machines  []Machine
 	Schedules []Schedule
+	Alarms    []cloudwatch.Alarm
 }
 
 // Any gives a stack with placeholders for the prefix and the endpoint.
