@@ -83,9 +83,13 @@ func (s objectStatus) isClusterDown() bool {
 		return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(strings.ToLower(c.Message), f) })
 	}
 	all := s.errors()
+	if len(all) == 0 && s.OperationState.Phase != "Succeeded" {
+		// While the controller's cache of the cluster lasts, only a sync notices.
+		all = []condition{{Message: s.OperationState.Message}}
+	}
 	return len(all) > 0 && !slices.ContainsFunc(all, func(c condition) bool {
-		return !has(c, "cluster info", "cluster version", "synchronizing cache", "server version") ||
-			!has(c, "dial tcp", "timeout", "deadline exceeded", "connection reset", "no such host", "eof", "unable to handle the request")
+		return !has(c, "cluster info", "cluster version", "synchronizing cache", "server version", "server resources", "live state", "openapi") ||
+			!has(c, "dial tcp", "i/o timeout", "handshake timeout", "client.timeout", "deadline exceeded", "connection reset", "no such host", "eof", "unable to handle the request")
 	})
 }
 

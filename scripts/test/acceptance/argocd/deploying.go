@@ -3,6 +3,7 @@ package argocd
 import (
 	"strings"
 
+	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
 )
 
@@ -99,7 +100,8 @@ var deploying = []objectScenario{
 			w.stage.Down(w.server)
 		}
 		w.Delete(w.address)
-		w.Await(w.address, state.Deleted)
+		w.AwaitRecord(resource.AddressOf("argocd.Application", "web."+w.name), func(r *state.Record) bool { return r.ClusterDown || r.ClusterGone })
+		w.comesTo("the cluster's status", func() any { w.Sweep(); return w.Record(w.address).Status() }, state.Deleted)
 		w.comesTo("the Application", func() any { return w.hasApplication(w.name) }, false)
 	}},
 }
