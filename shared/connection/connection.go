@@ -40,7 +40,7 @@ type Settings struct {
 
 	Approvers []string `json:"approvers,omitempty" oneOrMore:"true" doc:"ARN patterns of the roles that alone can let a held change go on, with muster approve."`
 
-	Admin bool `json:"admin,omitempty" doc:"Rancher: allow what grants power over the whole server."`
+	Admin bool `json:"admin,omitempty" doc:"Argo CD, Rancher: allow what grants power over the whole server."`
 
 	ExecCommands []string `json:"execCommands,omitempty" doc:"Argo CD: the commands allowed in execProviderConfig. Default: argocd-k8s-auth."`
 	Hub          *Hub     `json:"hub,omitempty" doc:"Argo CD: write cluster Secrets in the hub cluster instead of calling the API."`
