@@ -207,7 +207,8 @@ func (l *objectLook) readAffected(ctx context.Context, s *objectSubject, seen *o
 		narrows = seen.current != nil && l.dropsCredentials(s)
 	}
 	// A delete also waits for Applications that are on their way out.
-	if !(s.Deleting && (len(seen.leaving) > 0 || l.name == kindSet && s.ID != "") || holds && (narrows || len(seen.leaving) > 0)) {
+	waits := s.Deleting && (len(seen.leaving) > 0 || l.name == kindSet && s.ID != "")
+	if forecasts := holds && (narrows || len(seen.leaving) > 0); !waits && !forecasts {
 		return nil
 	}
 	project := s.ID

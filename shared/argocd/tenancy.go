@@ -121,13 +121,22 @@ func (l *objectLook) confineRepository(s *objectSubject, seen objectSeen) error 
 			return t.Never("add the repository "+address, "Argo CD has it already, outside the team's projects")
 		}
 	}
-	// An import that is left as it is has only what an administrator gave it.
-	if !as[repositoryAccess](s.Spec).inherits() || seen.current != nil && l.deltaOf(s, seen.current).isEmpty() && !(seen.current.inherits && !isImported(s.Context)) {
+	borrows := as[repositoryAccess](s.Spec).inherits()
+	if o := seen.current; o != nil && l.deltaOf(s, o).isEmpty() {
+		// An import that is left as it is has only what an administrator gave it.
+		borrows = o.inherits && !isImported(s.Context)
+	}
+	if seen.current != nil && !borrows {
 		return nil
 	}
 	templates, err := l.templates()
-	if err == nil && slices.ContainsFunc(templates, func(o *live) bool { return strings.HasPrefix(address, canonicalRepo(o.id)) }) {
-		err = t.Never("have the repository "+address+" without credentials of its own", "Argo CD would lend it the platform's")
+	for _, template := range templates {
+		switch prefix := canonicalRepo(template.id); {
+		case strings.TrimRight(prefix, "/") == strings.TrimRight(address, "/"):
+			return t.Never("add the repository "+address, "a credential template has this very URL, and Argo CD would lend it to the project's Helm dependencies")
+		case borrows && strings.HasPrefix(address, prefix):
+			return t.Never("have the repository "+address+" without credentials of its own", "Argo CD would lend it the platform's")
+		}
 	}
 	return err
 }

@@ -147,6 +147,15 @@ func TestAStackIsAnsweredAfterAFaultAtAnyCall(t *testing.T) {
 	atEveryCall(t, registration, allMishaps, anyCall, stackDoor.life(registration))
 }
 
+func TestAStackTakesArgoCDsObjectsThroughTheirLives(t *testing.T) {
+	for _, s := range []subject{argoCDProject, application, applicationSet, repository, credentials} {
+		w := newWorld(t, s)
+		for _, live := range stackDoor.life(s) {
+			live(t, w)
+		}
+	}
+}
+
 func TestDriftIsRepairedAfterAFaultAtAnyCall(t *testing.T) {
 	s := registration
 	s.text += "\nonDrift: repair"

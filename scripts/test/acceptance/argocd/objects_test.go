@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -182,4 +183,16 @@ func TestSecretsGoOnlyToTheConnectionsHosts(t *testing.T) {
 	w.muster("apply", declare("Repository", "repo: 'git@elsewhere.example.com:shop/web.git', sshPrivateKey: {fromSecret: muster/inputs/git}"), 1, `"elsewhere.example.com"`)
 	w.muster("apply", declare("Repository", "repo: '$REPO', proxy: 'http://proxy.example.com', "+password), 1, `"proxy.example.com"`)
 	w.muster("apply", declare("Repository", "repo: '$REPO', "+password), 0)
+}
+
+func TestTheManualsExampleIsAppliedAndDeleted(t *testing.T) {
+	w := onStage(t, standInStage)
+	manual, err := os.ReadFile("../../../../docs/argocd-objects.md")
+	w.check(err)
+	_, example, _ := strings.Cut(string(manual), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	w.muster("apply", example, 0, "3 Ready")
+	w.equal("workloads", w.ArgoCD.Workloads(), []string{"web"})
+	w.muster("delete --allow deleteWorkloads", example, 0, "3 Deleted")
+	w.equal("workloads and repositories", []int{len(w.ArgoCD.Workloads()), len(w.ArgoCD.Repositories())}, []int{0, 0})
 }

@@ -59,6 +59,7 @@ func TestATeamKeepsToItsProjects(t *testing.T) {
 				{declare("Repository", "repo: '$REPO', project: $N, "+password), "only the secrets under"},
 				{declare("Repository", "repo: '$REPO-platform.git', project: $N, "+teamsPassword), "outside the team's projects"},
 				{declare("Repository", "repo: '$REPO-private/web', project: $N"), "lend it the platform's"},
+				{declare("Repository", "repo: '$REPO-private', project: $N, "+teamsPassword), "this very URL"},
 				{declare("Repository", "repo: 'https://git.example.com/**', project: $N, "+teamsPassword), "pattern"},
 				{declare("Repository", "repo: 'file:///repositories', project: $N"), "without a host"},
 				{declare("Repository", "repo: '$REPO', project: $N, useAzureWorkloadIdentity: true"), "own identity"},

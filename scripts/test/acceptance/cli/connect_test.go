@@ -71,7 +71,7 @@ func TestConnectMovedFollowsAServerOnlyToWhereItsMarksAre(t *testing.T) {
 	sh.with(cluster("prod"), 0, "apply")
 	ca, token := sh.file("ca.pem", sandbox.CA()), sh.file("token", sh.ArgoCD.Token)
 	connect := func(want int, url string, more ...string) output {
-		return sh.run(want, append([]string{"connect", "argocd", "default", "--url", url, "--ca-file", ca, "--token-file", token}, more...)...)
+		return sh.run(want, append([]string{"connect", "argocd", "default", "--admin", "--url", url, "--ca-file", ca, "--token-file", token}, more...)...)
 	}
 	serve := func(handler http.Handler) string {
 		server, err := sh.Listen(t.Context(), "elsewhere", func(r *http.Request) string { return r.Method })
