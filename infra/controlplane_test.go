@@ -221,7 +221,7 @@ func TestPoliciesFitIAMsLimits(t *testing.T) {
 func TestOnlyTheSystemsFunctionsJoinTheVPC(t *testing.T) {
 	for _, function := range resourcesOf(t, configured, "AWS::Lambda::Function") {
 		name, _ := function.Properties["FunctionName"].(string)
-		want := regexp.MustCompile(`^staging-(argocd|cloudhsm|eks|rancher)-`).MatchString(name)
+		want := regexp.MustCompile(`^staging-(argocd|cloudhsm|eks|fleet|rancher)-`).MatchString(name)
 		if got := strings.Contains(flat(function.Properties["VpcConfig"]), "subnet-0e4f5a6b"); got != want {
 			t.Errorf("%s is in the VPC: %t, want %t", name, got, want)
 		}
