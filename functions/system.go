@@ -71,6 +71,10 @@ func (s System) Package() Package {
 		describeSecrets = []Grant{documentSecrets("DescribeSecret")}
 		listSecrets = []Grant{ListSecrets()}
 	}
+	sendDrift := SendEvents()
+	if len(s.Records) > 0 {
+		sendDrift.Unexercised = "Drift is the members' own, so this sweep sends only what a crash has left in an outbox."
+	}
 	all := []Function{{
 		Name: PollStateOf(s.Name), Description: "Compares a resource with its remote object and names the next step.",
 		Timeout: state.StepTimeout, MemoryMB: s.MemoryMB,
@@ -79,7 +83,7 @@ func (s System) Package() Package {
 	}, {
 		Name: SweepOf(s.Name), Description: "Checks the system's resources for drift.",
 		Timeout: sweep.Timeout, MemoryMB: 256, HeapMB: sweep.HeapMB,
-		Grants: slices.Concat(UseEngineFor(s.Writes(), SendEvents()), listSecrets, s.Read, s.Sweep),
+		Grants: slices.Concat(UseEngineFor(s.Writes(), sendDrift), listSecrets, s.Read, s.Sweep),
 		Handler: func(rt *Runtime) lambda.Handler {
 			n := s.runner(rt)
 			return lambda.NewHandler(func(ctx context.Context, req apiv1.SweepRequest) (apiv1.SweepReport, error) {

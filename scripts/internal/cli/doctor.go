@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"github.com/muster/muster/shared/failure"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -46,10 +47,10 @@ func (a *app) doctorCommand() *cobra.Command {
 // examine asks AWS itself about the parts that the API cannot vouch for, and does so even if the API is down.
 func (d *deployment) examine(ctx context.Context) ([]apiv1.Check, error) {
 	health, err := call(ctx, d, apiv1.Examine, apiv1.None{})
-	if isAccessDenied(err) || ctx.Err() != nil {
+	if isAccessDenied(err) || failure.AWSCode(err) == "ResourceNotFoundException" || ctx.Err() != nil {
 		return nil, err
 	} else if err != nil {
-		health.Table = []apiv1.Check{checked("API", "", err, "see that --prefix and the region are the deployment's, and read that function's log")}
+		health.Table = []apiv1.Check{checked("API", "", err, "its log has the cause")}
 	}
 	parts, err := inParallel(ctx, []func(context.Context) []apiv1.Check{
 		d.checkBus, d.checkQueues, d.checkIntake, d.checkFunctions, d.checkConcurrency, d.checkWorkflows, d.checkSchedules, d.checkSigningKey, d.checkAlarmTopic,

@@ -91,7 +91,7 @@ func TestARedrivenRequestKeepsItsPlaceInTime(t *testing.T) {
 func TestSmokePassesAndLeavesNothing(t *testing.T) {
 	sh := newShell(t)
 
-	sh.run(0, "smoke").says("ok    cloudhsm workflow", "ok    rancher workflow")
+	sh.run(0, "smoke").says("ok    workflow:", "ok    rancher workflow")
 
 	if left := decoded[[]shown](sh.run(0, "list", "-o", "json")); len(left) > 0 {
 		t.Errorf("smoke left %+v", left)

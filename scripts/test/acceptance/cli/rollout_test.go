@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster/muster/scripts/internal/sandbox"
 	"github.com/muster/muster/scripts/internal/sandbox/faults"
-	"github.com/muster/muster/scripts/internal/sandbox/sandboxtest"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
 )
@@ -86,25 +85,26 @@ func TestANewcomerThatFailsIsAWarningAndStopsNoLaterChange(t *testing.T) {
 	sh.equal("projects", sh.inRancher("project", "checkout", "description"), "prod-a=2", "stage-a=2")
 }
 
-func TestOneNewClusterCostsNoMoreCallsInALargerFleet(t *testing.T) {
-	t.Parallel()
-	reads := func(clusters int) (items int) {
-		sh := shell{World: sandboxtest.New(t, sandboxtest.NoSchedules), t: t}
-		for i := range clusters {
-			sh.EKS.Add(sandbox.Account, sandbox.Region, fmt.Sprint("c", i), nil)
-		}
-		sh.with(enrollmentOf("fleet", "rancher: {}"), 0, "apply")
-		sh.with(templateOf("", checkoutsProject), 0, "apply")
-		sh.Settle()
-		sh.Faults.Forget()
-		sh.createCluster("late")
-		sh.wantState(resource.Address("rancher.Project/checkout."+enrolled("late")), state.Ready)
-		sh.wantState(checkout, state.Ready, fmt.Sprint("in ", clusters+1, " clusters"))
-		return sh.Faults.On("eks", "*").Where(func(c faults.Call) bool { return !strings.Contains(c.URL+string(c.Body), "late") }).Count() +
-			sh.Faults.On("dynamodb", "*").Containing(enrolled("c0")).Count() + sh.Faults.On("dynamodb", "Query").From("fleet-*").Containing("rancher.").Count()
+func TestANewClusterLeadsToNoCallAboutTheOthers(t *testing.T) {
+	sh := newShell(t)
+	for _, name := range []string{"old", "older"} {
+		sh.EKS.Add(sandbox.Account, sandbox.Region, name, nil)
 	}
-	if calls := reads(3); calls > 0 {
-		t.Errorf("a new cluster led to %d calls about the others", calls)
+	sh.with(enrollmentOf("fleet", "rancher: {}"), 0, "apply")
+	sh.with(templateOf("", checkoutsProject), 0, "apply")
+	sh.Settle()
+	sh.Faults.Forget()
+	sh.createCluster("late")
+	sh.wantState(resource.Address("rancher.Project/checkout."+enrolled("late")), state.Ready)
+	sh.wantState(checkout, state.Ready, "in 3 clusters")
+	for what, calls := range map[string]faults.Selection{
+		"of EKS":              sh.Faults.On("eks", "*").Where(func(c faults.Call) bool { return !strings.Contains(c.URL+c.Body, "late") }),
+		"for another cluster": sh.Faults.On("dynamodb", "*").Containing(enrolled("old")),
+		"for a list":          sh.Faults.On("dynamodb", "Query").From("fleet-*").Containing("rancher."),
+	} {
+		if n := calls.Count(); n > 0 {
+			t.Errorf("%d calls %s", n, what)
+		}
 	}
 }
 

@@ -194,6 +194,8 @@ func TestATemplatesSecretsReachItsMembersAndNoOutput(t *testing.T) {
 	sh.PutSecret("muster/inputs/db", "first-"+private)
 	secret := `{kind: rancher.Secret, name: db, spec: {projectId: {fromResource: rancher.Project/checkout, output: id}, data: {url: %s}}}`
 	sh.with(templateOf("", checkoutsProject, fmt.Sprintf(secret, private)), 1, "validate").says("fromSecret").omits(private)
+	sh.with(templateOf("", checkoutsProject), 0, "apply")
+	sh.with(templateOf("", checkoutsProject, fmt.Sprintf(secret, "{fromSecret: muster/inputs/typo}")), 2, "plan").says("inputs/typo")
 	sh.with(templateOf("", checkoutsProject, fmt.Sprintf(secret, "{fromSecret: muster/inputs/db}")), 0, "apply").omits(private)
 	sh.pipe("second", 0, "secret", "set", "db", "--replace")
 	sh.sweep()
@@ -247,7 +249,7 @@ func TestATeamsTemplateStaysWithinItsRules(t *testing.T) {
 func TestATemplateThatCouldNotWorkIsRefusedOffline(t *testing.T) {
 	sh := shell{t: t}
 	for document, cause := range pairs(
-		templateOf("", described("{nmae}")), "unknown placeholder {nmae}",
+		templateOf("", described("{title}")), "unknown placeholder {title}",
 		templateOf("", described("${name}")), "ambiguous",
 		templateOf("", `{kind: rancher.Project, name: p, spec: {clusterId: {fromCluster: {rancherId}}}}`), "in quotes",
 		templateOf("", `{kind: rancher.Project, name: p, spec: {clusterID: x, colour: red}}`), "spec.resources[0].spec.colour",

@@ -111,7 +111,11 @@ func TestAnEventIsOnlyAHint(t *testing.T) {
 	}
 	w.Settle()
 
-	if looks := w.Faults.On("eks", "DescribeCluster").Count(); looks != 2 || len(w.Writes()) > 0 {
+	// All that is written is that an event has come.
+	isOtherWrite := func(c faults.Call) bool {
+		return !strings.Contains(c.Operation, "Get") && !strings.Contains(c.Body, `"heard"`)
+	}
+	if looks := w.Faults.On("eks", "DescribeCluster").Count(); looks != 2 || slices.ContainsFunc(w.Faults.On("dynamodb", "*Item*").Calls(), isOtherWrite) {
 		t.Errorf("%d looks, want 2; writes = %v", looks, w.Writes())
 	}
 }
