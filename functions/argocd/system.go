@@ -17,8 +17,9 @@ var System = functions.System{
 	SecretFields: true,
 	Read:         reachArgoCD(),
 	// The server and its CA can come from a kubeconfig.
-	Poll:    []functions.Grant{functions.ReadInputs(), functions.ReadAccessEntries()},
-	Sweep:   []functions.Grant{functions.ReadAccessEntries()},
+	Poll: []functions.Grant{functions.ReadInputs(), functions.ReadAccessEntries()},
+	// A sweep asks the cluster, or Rancher, whether a token has been revoked.
+	Sweep:   []functions.Grant{functions.ReadAccessEntries(), functions.ReadInputs(), functions.ReadCredentials(connection.Rancher)},
 	Inspect: []functions.Grant{functions.ReadAccessEntries()},
 	Steps:   []functions.Step{register, update, addCluster, deregister, revokeAccess, writeObject, deleteObject},
 }

@@ -42,6 +42,7 @@ type memory struct {
 
 	// Location is where spec.access last led.
 	Location *location `json:"location,omitempty"`
+	Proxied  *proxied  `json:"proxied,omitempty"`
 	// Grants lists what may have been made inside clusters, for each server.
 	Grants []grant `json:"grants,omitempty"`
 	// Left says what could not be removed from them.

@@ -66,7 +66,7 @@ func (r *row) checkAllowed(s *objectSubject, seen objectSeen) error {
 	case !r.isSecret():
 		return nil
 	case s.Connection.Hub == nil && r.rules().inside("metadata").tidy(s.Spec["metadata"]) != nil:
-		return fmt.Errorf("spec.metadata cannot be written through Argo CD's API, which keeps none for a %s; remove it, or use a connection with a hub", r.name)
+		return fmt.Errorf("spec.metadata cannot be written through Argo CD's API, which keeps none for %s objects; remove it, or use a connection with a hub", r.name)
 	}
 	spec := as[repositoryDocument](s.Spec)
 	address, _ := splitRepositoryID(seen.target)
@@ -161,7 +161,7 @@ func (r *row) checkCreate(s *objectSubject, seen objectSeen) error {
 		if s.ID != "" {
 			first = "run muster release, then "
 		}
-		return fmt.Errorf("there is already a %s %s in Argo CD%s; Muster leaves alone what it did not make for this address, so to adopt it, %sadd `import: %[2]s`", r.name, o.id, whose, first)
+		return fmt.Errorf("the %s %s is already in Argo CD%s; Muster leaves alone what it did not make for this address, so to adopt it, %sadd `import: %[2]s`", r.name, o.id, whose, first)
 	case !isImported(s.Context):
 		return nil
 	}

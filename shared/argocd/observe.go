@@ -32,7 +32,7 @@ type observation struct {
 }
 
 func (k cluster) Observe(ctx context.Context, s *subject) (observation, error) {
-	if needsNoRead(s) {
+	if followProxy(s); needsNoRead(s) {
 		return observation{}, nil
 	}
 	at, err := k.locate(ctx, s)
@@ -89,6 +89,7 @@ func (k cluster) List(ctx context.Context, c connection.Connection, subjects []*
 	}
 	observations := make([]provider.Observation[observation], len(subjects))
 	for i, s := range subjects {
+		followProxy(s)
 		observations[i].Err = k.relocate(ctx, s)
 	}
 	entries, err := r.list(ctx, filter{keeps: bearsOn(subjects)})

@@ -34,7 +34,7 @@ type writeArgs struct {
 }
 
 func (k cluster) Do(ctx context.Context, step provider.Step, s *subject) error {
-	switch step.Name {
+	switch followProxy(s); step.Name {
 	case StepRegister, StepUpdate, StepAddCluster:
 		return provider.WithArgs(step, func(args writeArgs) error {
 			args.OnlyHidden = args.OnlyHidden || step.UpkeepOnly && !args.Create

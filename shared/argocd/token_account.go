@@ -105,6 +105,9 @@ func (a accountIssuer) prove(ctx context.Context, s *subject, held token, text s
 		if err := removeAccounts(ctx, a.client, []string{a.id()}, a.grant.Scopes); err != nil {
 			return err
 		}
+		if err := a.turnToProxy(ctx, s, id); err != nil {
+			return err
+		}
 	}
 	return failure.Finalf("the kubeconfig leads through Rancher, which refuses a service account's token, and Muster does not give Argo CD the kubeconfig's own; "+
 		"write access: {rancher: {clusterId: %s}}, or give the cluster's own address as spec.server, with its CA", id)

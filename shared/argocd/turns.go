@@ -55,7 +55,7 @@ func hasTurn(s *subject, cycle int64) bool {
 func (k cluster) takeTurns(ctx context.Context, subjects []*subject, observations []provider.Observation[observation]) {
 	var fleet []int
 	for i, s := range subjects {
-		if seen := observations[i]; s.Purpose == provider.ForSweep && seen.Err == nil && (followsCA(s, seen.Seen) || canTry(s, seen.Seen)) {
+		if seen := observations[i]; s.Purpose == provider.ForSweep && seen.Err == nil && (followsCA(s, seen.Seen) || canTry(s, seen.Seen) || canAsk(s, seen.Seen)) {
 			fleet = append(fleet, i)
 		}
 	}
@@ -69,6 +69,7 @@ func (k cluster) takeTurns(ctx context.Context, subjects []*subject, observation
 			group.Go(func() error {
 				k.readCA(ctx, s, seen)
 				k.tryToken(ctx, s, seen)
+				k.askIssuer(ctx, s, seen)
 				return nil
 			})
 		}
@@ -123,4 +124,24 @@ func (k cluster) tryToken(ctx context.Context, s *subject, seen *observation) {
 	config := seen.current.Config
 	endpoint := kube.Endpoint{Server: heldGrant(s, seen.current).Endpoint, CA: config.TLS.CAData, ServerName: config.TLS.ServerName, Insecure: config.TLS.Insecure}
 	seen.tokenRefused = errors.Is(k.reach.Try(ctx, endpoint, config.BearerToken), kube.ErrTokenRefused)
+}
+
+// canAsk leaves out EKS, where the sweep's role would need an access entry in each cluster.
+func canAsk(s *subject, seen observation) bool {
+	g := heldGrant(s, seen.current)
+	return g != nil && !s.Deleting && g.Access.EKS == nil && !canTry(s, seen)
+}
+
+// askIssuer finds a revoked token that Argo CD has not met yet, as it has no Application there.
+func (k cluster) askIssuer(ctx context.Context, s *subject, seen *observation) {
+	if !canAsk(s, *seen) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	// A kubeconfig may well have expired, which says nothing of Argo CD's token.
+	g := heldGrant(s, seen.current)
+	if from, err := k.issuerOf(ctx, s, *g); err == nil {
+		seen.tokenRefused, _ = from.isRevoked(ctx, g.Token)
+	}
 }

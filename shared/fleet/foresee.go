@@ -24,16 +24,26 @@ const mostPlannedJoins = 200
 // plan asks the members' kinds what their changes would do, which only they can tell. An enrollment
 // sums up its newcomers itself, and nothing follows from a change to a cluster in Rancher.
 func (m Members) plan(ctx context.Context, r *Roster) (plans []apiv1.Planned, err error) {
-	requests, joins, isTemplate := map[string]apiv1.PlanRequest{}, 0, r.Address.Kind() == resource.Template
+	requests, isTemplate := map[string]apiv1.PlanRequest{}, r.Address.Kind() == resource.Template
+	var joining []resource.Address
+	for _, c := range slices.Concat(r.Changes, r.Later) {
+		if c.Move == Joins && isTemplate && len(joining) < mostPlannedJoins {
+			joining = append(joining, c.Address())
+		}
+	}
+	tombstones, err := m.Read(ctx, joining...)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range slices.Concat(r.Changes, r.Later) {
 		system := c.Address().System()
 		request := requests[system]
 		switch {
 		case c.Kind == RancherCluster, c.Stored.Kind != "" && c.Stored.Owner != r.Owner():
 			continue
-		case c.Move == Joins && isTemplate && joins < mostPlannedJoins:
-			joins, request.Documents = joins+1, append(request.Documents, c.Document)
-		case c.Move == Changes:
+		case tombstones[c.Address()] != nil && r.resumes(tombstones[c.Address()]) && tombstones[c.Address()].Remote.ID != "":
+			continue
+		case c.Move == Changes, c.Move == Joins && slices.Contains(joining, c.Address()):
 			request.Documents = append(request.Documents, c.Document)
 		case c.Move == Leaves && !c.Gone:
 			request.Deletes = append(request.Deletes, c.Address())
@@ -170,6 +180,9 @@ func (r *Roster) folded(changes []Change) (all []events.Difference) {
 		first, where := alike[0], Count(len(clusters), "cluster")+": "+Some(clusters)
 		switch subject := r.subjectOf(first.Address()); first.Move {
 		case Joins:
+			if from := first.MovedFrom; from != "" {
+				where += ", or moves there from " + strings.TrimSuffix(string(from), "."+first.Membership.Cluster)
+			}
 			all = append(all, diff.Of(subject, "joins "+where, nil))
 		case Leaves:
 			all = append(all, diff.Of(subject, nil, fmt.Sprintf("leaves, as %s, %s", first.Why, where)))

@@ -88,10 +88,7 @@ func (r *Roster) requestsFor(c Change) []state.Request {
 	case Retried:
 		request.Verb, request.AllowOnce = state.VerbRetry, slices.Concat(r.Allow, r.AllowOnce)
 	case Joins:
-		// A namespace that was retained when its cluster stopped matching is the template's again.
-		request.Resume = func(tombstone *state.Record) bool {
-			return r.Address.Kind() == resource.Template && tombstone.Owner == request.Owner && !tombstone.ClusterGone
-		}
+		request.Resume = r.resumes
 	default:
 	}
 	if !c.Gone || c.Kind != ArgoCDCluster {
@@ -105,4 +102,9 @@ func (r *Roster) requestsFor(c Change) []state.Request {
 	unguarded["orphanApplications"] = true
 	unguard.Verb, unguard.Document.Spec = state.VerbApply, encode.JSON(unguarded)
 	return []state.Request{unguard, request}
+}
+
+// resumes makes what was retained, such as a namespace when its cluster stopped matching, the template's again.
+func (r *Roster) resumes(tombstone *state.Record) bool {
+	return r.Address.Kind() == resource.Template && tombstone.Owner == r.Owner() && !tombstone.ClusterGone
 }

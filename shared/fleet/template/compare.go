@@ -218,7 +218,9 @@ func (c *comparison) fill(v *verdict, facts fleet.Facts) {
 			v.sick, v.unfit = fmt.Sprintf("%v there, for %s", err, doc.Address()), true
 			break
 		}
-		if declared, ok := v.Declare(rendered, c.resources[rendered.Address()]); ok && c.isFree(v, doc.Address(), declared.Document) {
+		stored := c.resources[rendered.Address()]
+		rendered.Import = stored.Import
+		if declared, ok := v.Declare(rendered, stored); ok && c.isFree(v, doc.Address(), declared.Document) {
 			docs = append(docs, declared)
 		}
 	}
@@ -234,7 +236,7 @@ func (c *comparison) fill(v *verdict, facts fleet.Facts) {
 			membership.Anchors = append(membership.Anchors, docs[i-1].Address())
 		}
 		if at := slices.IndexFunc(left, func(m fleet.Member) bool { return m.Address() == doc.Address() }); at < 0 {
-			v.Want(v.name, fleet.Member{}, doc, membership)
+			v.Want(v.name, c.resources[doc.Address()], doc, membership)
 		} else {
 			v.Review(left[at], func() { v.Want(v.name, left[at], doc, membership) })
 		}
@@ -247,10 +249,10 @@ func (c *comparison) fill(v *verdict, facts fleet.Facts) {
 	}
 }
 
-// isFree reports a member's address that is another's, and a name in Argo CD that another cluster's member has.
+// isFree reports a member's address that has another owner, and a name in Argo CD that another cluster's member has.
 func (c *comparison) isFree(v *verdict, of resource.Address, doc resource.Document) bool {
-	if other, taken := c.resources[doc.Address()]; taken && !c.Owns(other) {
-		v.ReportTaken(other, "give the resource another name, or release that one")
+	if other, taken := c.resources[doc.Address()]; taken && !c.Owns(other) && other.Owner != state.Owner("").In(c.Team) {
+		v.ReportTaken(other, "give the resource another name, or have the template take it over by: muster transfer --no-owner")
 		return false
 	}
 	name := nameInArgoCD(doc)

@@ -3,6 +3,7 @@ package template
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/shared/encode"
 	"github.com/muster/muster/shared/fleet"
@@ -23,6 +24,12 @@ func (c *comparison) rollOut(verdicts []verdict) {
 		} else if v.matches || len(v.members) > 0 {
 			waves[v.wave] = append(waves[v.wave], v)
 		}
+	}
+	if doubt := c.doubtWaves(waves); doubt != "" && !progress.Done && !c.Rollback {
+		c.Problem("NoWaves", "Nothing changes, as all clusters would get it at once: %s; correct spec.rollout, or remove it", doubt)
+		c.Halted, progress.Passed = true, -1
+	} else {
+		progress.Passed = max(progress.Passed, 0)
 	}
 	for i, wave := range waves {
 		c.describe(i, wave)
@@ -71,12 +78,33 @@ func (c *comparison) progress(verdicts []verdict) *fleet.Rollout {
 	return progress
 }
 
+// doubtWaves gives a sign that spec.rollout is misspelt, if it has put several clusters in the last wave and none in another.
+func (c *comparison) doubtWaves(waves [][]verdict) string {
+	last, r := waves[len(waves)-1], c.spec.Rollout
+	if r == nil || len(last) < 2 || len(slices.Concat(waves...)) > len(last) {
+		return ""
+	}
+	doubt := fmt.Sprintf("no cluster has the label %s", r.ByLabel)
+	for _, v := range last {
+		if value, has := v.facts()[fleet.Labels+r.ByLabel]; has {
+			if slices.ContainsFunc(r.Order, func(wave string) bool { return strings.EqualFold(wave, value) }) {
+				return fmt.Sprintf("%s has %s=%s, in another letter case", v.name, r.ByLabel, value)
+			}
+			doubt = ""
+		}
+	}
+	return doubt
+}
+
 // addCurrent takes in the wave that is under way, and reports whether it has gone well.
 func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 	var failed []string
 	tried, pending := 0, false
+	isExcused := func(v verdict) bool { return slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.name)) }
+	// If all were failing, the change may be the fix, and it is theirs to try.
+	hasSound := slices.ContainsFunc(wave, func(v verdict) bool { return v.sick == "" && !isExcused(v) })
 	for _, v := range wave {
-		if v.sick != "" || slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.name)) {
+		if v.sick != "" || hasSound && isExcused(v) {
 			c.addLeniently(v)
 			continue
 		}
@@ -98,7 +126,7 @@ func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 	case len(failed) > 0:
 		stop("WaveFailed", "where it did not go through in "+fleet.Some(failed))
 	case tried == 0 && len(wave) > 0 && waiting > 0:
-		stop("WaveUntried", "where no cluster could try it; mend one, or take the wave out of spec.rollout.order")
+		stop("WaveUntried", "where no cluster could try it; fix one, or take the wave out of spec.rollout.order")
 	}
 	return !pending && !c.Halted
 }

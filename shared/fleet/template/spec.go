@@ -120,9 +120,13 @@ func check(doc resource.Document) error {
 		refuse(!slices.Contains(memberPrefixes(), address.System()+".") || address.IsParent() || slices.Contains(state.RegistrationKinds(), member.Kind) && !member.ReadOnly,
 			field+".kind", "a template holds Argo CD's and Rancher's kinds, and no cluster or enrollment")
 		refuse(len(member.Name) > longestName, field+".name", "may be %d characters at most, as the cluster's name is added to it", longestName)
-		refuse(member.Import != "", field+".import", "names one object, and the document is for every cluster; remove it")
+		refuse(member.Import != "", field+".import",
+			"names one object, and the document is for every cluster; import each by a document of its own, named %s.CLUSTER and applied without a set, and the template takes those over", member.Name)
 		refuse(slices.ContainsFunc(s.Resources[:i], func(other resource.Document) bool { return other.Address() == address }), field+".name", "%s is already declared in this template", address)
 		refuse(s.has(member.MovedFrom), field+".movedFrom", "%s is in the template too; take one of the two out", member.MovedFrom)
+		if forgotten := forgottenPattern(member); forgotten != "" {
+			refuse(true, field+".spec", "%q would be sent as it is; write {fromCluster: %[1]q}, or for that very text {fromCluster: %q}", forgotten, strings.ReplaceAll(forgotten, "{", `\{`))
+		}
 		for _, pattern := range member.Patterns() {
 			_, err := fleet.Sample(pattern, fleet.Placeholders())
 			refuse(err != nil, field+".spec", "fromCluster: %v", err)
@@ -132,6 +136,20 @@ func check(doc resource.Document) error {
 		refuse(true, "spec.resources", "%s", resource.ProblemsOf(err)[0].Cause)
 	}
 	return problems.Err()
+}
+
+// forgottenPattern gives a value that is nothing but a placeholder, outside fromCluster. Any other text may be meant as it is.
+func forgottenPattern(doc resource.Document) (forgotten string) {
+	resource.Rewritten(doc.Spec, func(object map[string]any) any {
+		for key, value := range object {
+			text, _ := value.(string)
+			if sample, err := fleet.Sample(text, fleet.Placeholders()); err == nil && key != resource.FromCluster && sample == "x" && text != "x" {
+				forgotten = max(forgotten, text)
+			}
+		}
+		return nil
+	})
+	return forgotten
 }
 
 func (s spec) has(address resource.Address) bool {

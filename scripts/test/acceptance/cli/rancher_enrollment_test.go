@@ -108,3 +108,40 @@ func TestAClusterThatIsRebuiltInRancherJoinsAgain(t *testing.T) {
 	sh.equal("projects", sh.inRancher("project", "checkout", "clusterId"), "edge="+id)
 	sh.wantQuietSweep()
 }
+
+func TestASweepReplacesATokenThatWasRevokedBeforeArgoCDUsedIt(t *testing.T) {
+	sh := newShell(t)
+	id := sh.atSite("edge", "ams")
+	sh.with(rancherEnrollment("")+"---\n{kind: argocd.Cluster, name: gke, spec: {access: {kubeconfig: {fromSecret: muster/inputs/sandbox, key: kubeconfig}}}}", 0, "apply")
+	token := func() string {
+		entry, _ := sh.ArgoCD.Cluster(sh.Rancher.URL + "/k8s/clusters/" + id)
+		name, _, _ := strings.Cut(entry.Config.BearerToken, ":")
+		return name
+	}
+	sh.Rancher.Remove("token", token())
+	revoked := sh.Kube.List("Secret", "kube-system")[0].GetName()
+	sh.Kube.Remove("Secret", "kube-system", revoked)
+	sh.run(0, "drift")
+	sh.Settle()
+	if secrets := sh.Kube.List("Secret", "kube-system"); sh.Rancher.Object("token", token()) == nil || len(secrets) != 1 || secrets[0].GetName() == revoked {
+		t.Errorf("Argo CD has the Rancher token %s, and the cluster %d Secrets", token(), len(secrets))
+	}
+	sh.wantQuietSweep()
+}
+
+func TestAKubeconfigThatMusterGeneratedRegistersThroughRanchersProxy(t *testing.T) {
+	sh := newShell(t)
+	sh.with(doc("ClusterSync/up", "clusterId: local, generateKubeconfig: true")+
+		"---\n{kind: argocd.Cluster, name: via-rancher, spec: {access: {kubeconfig: {fromResource: rancher.ClusterSync/up, output: kubeConfig}}}}", 0, "apply")
+	entry, _ := sh.ArgoCD.Cluster(sh.Rancher.URL + "/k8s/clusters/local")
+	name, _, _ := strings.Cut(entry.Config.BearerToken, ":")
+	if token := sh.Rancher.Object("token", name); token["clusterId"] != "local" || strings.Contains(sh.Secret(sh.Output("rancher.ClusterSync/up", "kubeConfig")), name) {
+		t.Fatalf("Argo CD has the token %v", token)
+	}
+	sh.wantQuietSweep()
+	sh.run(0, "rotate", "argocd.Cluster/via-rancher")
+	sh.run(0, "delete", "argocd.Cluster/via-rancher")
+	if left := fmt.Sprint(sh.Rancher.Objects("token")); strings.Contains(left, "Argo CD") {
+		t.Errorf("tokens = %s", left)
+	}
+}

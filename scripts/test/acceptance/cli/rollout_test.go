@@ -116,3 +116,23 @@ func TestAClusterThatArgoCDRefusesStillGetsItsMembersInRancher(t *testing.T) {
 	sh.wantState("eks.Enrollment/fleet", state.Waiting, "argocd.Cluster/"+enrolled("shop"))
 	sh.equal("projects", sh.inRancher("project", "checkout", ""), enrolled("shop"))
 }
+
+func TestAChangeThatFixesFailingMembersGoesThroughEveryWave(t *testing.T) {
+	sh := newShell(t)
+	sh.Faults.On("rancher", "POST /v3/projects").Containing("wrong").Always().Fail(http.StatusUnprocessableEntity, "no")
+	sh.with(templateOf(inWaves, described("wrong")), 0, "apply")
+	sh.rancherClusters("stage-a", "prod-a")
+	sh.with(templateOf(inWaves, described("wrong too")), 3, "apply").says("did not go through in stage-a")
+	sh.with(templateOf(inWaves, described("right")), 0, "apply")
+	sh.equal("projects", sh.inRancher("project", "checkout", "description"), "prod-a=right", "stage-a=right")
+}
+
+func TestAMisspeltRolloutDoesNotReachEveryClusterAtOnce(t *testing.T) {
+	sh := newShell(t)
+	sh.rancherClusters("stage-a", "prod-a")
+	sh.with(templateOf("rollout: {byLabel: Env, order: [stage]}", checkoutsProject), 3, "apply").says("no cluster has the label Env")
+	sh.with(templateOf("rollout: {byLabel: env, order: [Stage]}", checkoutsProject), 3, "apply").says("another letter case")
+	sh.equal("projects", sh.inRancher("project", "checkout", ""))
+	sh.with(templateOf("rollout: {byLabel: env, order: [stage]}", checkoutsProject), 0, "apply")
+	sh.equal("projects", sh.inRancher("project", "checkout", ""), "prod-a", "stage-a")
+}

@@ -253,6 +253,7 @@ func TestATemplateThatCouldNotWorkIsRefusedOffline(t *testing.T) {
 		templateOf("", described("${name}")), "ambiguous",
 		templateOf("", `{kind: rancher.Project, name: p, spec: {clusterId: {fromCluster: {rancherId}}}}`), "in quotes",
 		templateOf("", `{kind: rancher.Project, name: p, spec: {clusterID: x, colour: red}}`), "spec.resources[0].spec.colour",
+		templateOf("", `{kind: rancher.Project, name: p, spec: {clusterId: "{rancherId}"}}`), `write {fromCluster: "{rancherId}"}`,
 		templateOf("", checkoutsProject, checkoutsProject), "already declared",
 		templateOf("", `{kind: rancher.Cluster, name: c, spec: {}}`), "no cluster or enrollment",
 		templateOf("", `{kind: fleet.Template, name: c, spec: {resources: [{kind: rancher.Project}]}}`), "cannot hold another",
@@ -287,4 +288,41 @@ func TestATemplatesApplicationsGoBeforeTheirClusterWhetherItIsAliveOrDead(t *tes
 	sh.deleteCluster("dead")
 	sh.equal("Applications", sh.ArgoCD.Applications())
 	sh.equal("what is left", sh.live(""), "eks.Enrollment/fleet", string(checkout))
+}
+
+func TestDeletingAnEnrollmentNamesAMemberThatIsHeld(t *testing.T) {
+	sh := newShell(t)
+	sh.createCluster("shop")
+	sh.with(enrollmentOf("fleet", "argocd: {}, rancher: {}", "onDelete: destroy"), 0, "apply")
+	guarded := strings.Replace(checkoutsApplication, "project: default,", "project: default, metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]},", 1)
+	sh.with(templateOf("", checkoutsProject, guarded), 0, "apply")
+	member := "argocd.Application/checkout." + enrolled("shop")
+	sh.run(3, "delete", "eks.Enrollment/fleet").says(member + ": held for " + events.DeleteWorkloads)
+	sh.run(0, "approve", member)
+	sh.Settle()
+	sh.sweep()
+	sh.equal("what is left", sh.live(""), string(checkout))
+}
+
+func TestATemplateTakesOverWhatWasImportedAtItsMembersAddress(t *testing.T) {
+	sh := newShell(t)
+	ids := sh.rancherClusters("prod-a", "prod-b")
+	id := sh.byHand(http.MethodPost, "/v3/projects", map[string]any{"name": "checkout", "clusterId": ids["prod-a"]})
+	sh.with(doc("Project/checkout.prod-a", "name: checkout, clusterId: "+ids["prod-a"], "import: "+id), 0, "apply")
+	sh.with(templateOf("", described("ours")), 2, "plan")
+	sh.with(templateOf("", described("ours")), 0, "apply")
+	sh.equal("projects", sh.inRancher("project", "checkout", "description"), "prod-a=ours", "prod-b=ours")
+	sh.run(0, "get", "rancher.Project/checkout.prod-a").says(id, string(checkout))
+	sh.wantQuietSweep()
+}
+
+func TestThePlanOfATemplateKnowsThatItTakesUpWhatItRetained(t *testing.T) {
+	sh := newShell(t)
+	sh.rancherClusters("prod-a")
+	retained := templateOf("", strings.Replace(checkoutsProject, "name: checkout,", "name: checkout, onDelete: retain,", 1), strings.Replace(checkoutsNamespace, "destroy", "retain", 1))
+	sh.with(retained, 0, "apply")
+	sh.run(0, "delete", string(checkout))
+	sh.with(retained, 2, "plan").omits("import")
+	sh.with(retained, 0, "apply")
+	sh.equal("namespaces", sh.inRancher("namespace", "checkout-web", ""), "prod-a")
 }
