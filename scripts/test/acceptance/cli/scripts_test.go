@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"github.com/muster/muster/scripts/internal/sandbox"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,22 +37,31 @@ func (sh shell) bash(folder, script string, programs map[string]string, env ...s
 	return output{t: sh.t, stdout: string(out)}, err
 }
 
-func TestTheGuideForTeamsWorksAsWritten(t *testing.T) {
-	sh := newShell(t)
-	page, err := os.ReadFile("../../../../docs/team-guide.md")
+// followGuide runs a page's commands. Each must exit 0, unless its comment gives another code.
+func (sh shell) followGuide(name string) output {
+	sh.t.Helper()
+	page, err := os.ReadFile("../../../../docs/" + name)
 	if err != nil {
-		t.Fatal(err)
+		sh.t.Fatal(err)
 	}
 	var script string
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
 		script += string(block[1])
 	}
-	script = regexp.MustCompile(`(?m)^(.*)# exits (\d)$`).ReplaceAllString(script, `code=0; $1 || code=$$?; [ $$code = $2 ]`)
-
-	o, err := sh.bash(t.TempDir(), script, nil)
+	script = regexp.MustCompile(`(?m)^(.*)# exits (\d).*$`).ReplaceAllString(script, `code=0; $1 || code=$$?; [ $$code = $2 ]`)
+	o, err := sh.bash(sh.t.TempDir(), script, nil, "SANDBOX_CA_FILE="+sh.file("ca.pem", sandbox.CA()), "NO_PROXY=127.0.0.1")
 	if err != nil {
-		t.Fatalf("%v\n%s", err, o.stdout)
+		sh.t.Fatalf("%v\n%s", err, o.stdout)
 	}
+	return o
+}
+
+func TestTheGuideForAFirstDeploymentWorksAsWritten(t *testing.T) {
+	newShell(t).followGuide("deploy-guide.md").says("edited by hand", "2 resources: 2 Deleted")
+}
+
+func TestTheGuideForTeamsWorksAsWritten(t *testing.T) {
+	o := newShell(t).followGuide("team-guide.md")
 	o.says("team    checkout", "8 × rancher.Project", "8 resources: 8 Deleted", "note: pull request 42", "apply refused: team search")
 }
 
