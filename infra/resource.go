@@ -20,15 +20,16 @@ import (
 
 // Options are the fields that every document has, and the deployment that takes it.
 type Options struct {
-	Name       string             `json:"name"`
-	Connection string             `json:"connection,omitempty"`
-	OnDelete   resource.OnDelete  `json:"onDelete,omitempty"`
-	OnDrift    resource.OnDrift   `json:"onDrift,omitempty"`
-	DependsOn  []resource.Address `json:"dependsOn,omitempty"`
-	Import     string             `json:"import,omitempty"`
-	ReadOnly   bool               `json:"readOnly,omitempty"`
-	Allow      []string           `json:"allow,omitempty"`
-	MovedFrom  resource.Address   `json:"movedFrom,omitempty"`
+	Name        string             `json:"name"`
+	Connection  string             `json:"connection,omitempty"`
+	OnDelete    resource.OnDelete  `json:"onDelete,omitempty"`
+	OnDrift     resource.OnDrift   `json:"onDrift,omitempty"`
+	DependsOn   []resource.Address `json:"dependsOn,omitempty"`
+	Import      string             `json:"import,omitempty"`
+	AlreadySent bool               `json:"alreadySent,omitempty"`
+	ReadOnly    bool               `json:"readOnly,omitempty"`
+	Allow       []string           `json:"allow,omitempty"`
+	MovedFrom   resource.Address   `json:"movedFrom,omitempty"`
 
 	// ControlPlane is the deployment, if this app declares it. It is then made
 	// before the resource and removed after it.

@@ -26,6 +26,8 @@ type SecretRequest struct {
 	Value string `json:"value"`
 	// Replace discards all that the secret holds.
 	Replace bool `json:"replace,omitempty"`
+	// OnlyNew refuses a secret that exists, unless it holds this very value.
+	OnlyNew bool `json:"onlyNew,omitempty"`
 }
 
 // ConnectRequest defines a connection. Empty credentials keep the stored ones, unless its address changes.

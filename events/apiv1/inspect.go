@@ -1,6 +1,8 @@
 package apiv1
 
 import (
+	"encoding/json"
+
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
@@ -26,6 +28,9 @@ type FindRequest struct {
 	After string `json:"after,omitempty"`
 	// Partial takes what was found, if some places could not be looked in.
 	Partial bool `json:"partial,omitempty"`
+	// EveryKind says that this is one of the requests for all kinds. A kind that the server or the
+	// caller's team lacks then has no objects, and each object comes with its outputs.
+	EveryKind bool `json:"everyKind,omitempty"`
 	// Team is set by the API, whatever its caller sends.
 	Team *team.Team `json:"team,omitempty"`
 }
@@ -47,6 +52,8 @@ type Inspected struct {
 	Error  string              `json:"error,omitempty"`
 	// Missed says what Found leaves out, in answer to Partial.
 	Missed string `json:"missed,omitempty"`
+	// BuiltIn counts the objects that are left out as the system's own. A team is not told.
+	BuiltIn int `json:"builtIn,omitempty"`
 }
 
 // ImportPage is some existing objects, in order of id.
@@ -55,6 +62,8 @@ type ImportPage struct {
 	More    bool         `json:"more,omitempty"`
 	// Missed says which places could not be looked in.
 	Missed string `json:"missed,omitempty"`
+	// BuiltIn counts the system's own objects, over all pages.
+	BuiltIn int `json:"builtIn,omitempty"`
 }
 
 // Importable is an existing object, with the document that takes it up.
@@ -66,6 +75,8 @@ type Importable struct {
 	Document resource.Document `json:"document"`
 	// Hidden lists the paths whose values are left out of it.
 	Hidden []string `json:"hidden,omitempty"`
+	// Outputs are given in answer to EveryKind.
+	Outputs json.RawMessage `json:"outputs,omitempty"`
 	// Invalid says why no valid document describes the object.
 	Invalid string `json:"invalid,omitempty"`
 }

@@ -44,6 +44,8 @@ func (k cluster) Find(ctx context.Context, c connection.Connection, q provider.Q
 		selected := len(fields) == 0 || len(diff.Compare(fields, diff.Tree(e.readable()), nil)) == 0
 		if selected && (!e.builtIn() || server != "" || len(fields) > 0) {
 			found = append(found, provider.External{ID: e.Server, Name: e.Name, Spec: encode.JSON(export(e)), Outputs: encode.JSON(e.outputs(""))})
+		} else if selected {
+			q.PassOver()
 		}
 	}
 	if len(found) == 0 {

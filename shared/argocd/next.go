@@ -142,7 +142,7 @@ func (k cluster) nextWithEntry(s *subject, seen observation) provider.Decision {
 	m, e, want := &s.Memory, seen.current, desiredStateOf(s, seen.at)
 	access := k.desiredGrant(s, seen.target)
 	hidden := desiredStamps(s, seen.at, access.tokenStamp(m.Grants))
-	if m.Sent == nil && e.Annotations[sentAnnotation] == hidden.Digest() {
+	if s.AlreadySent && s.Spec.Access == nil || m.Sent == nil && e.Annotations[sentAnnotation] == hidden.Digest() {
 		m.Sent = hidden
 		m.recogniseTokens()
 	}

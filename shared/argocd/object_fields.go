@@ -79,7 +79,9 @@ func (f fieldRules) Describe(c diff.Change) (diff.Change, bool) {
 	return c, true
 }
 
-func (f fieldRules) same(a, b any) bool { return reflect.DeepEqual(f.tidy(a), f.tidy(b)) }
+func (f fieldRules) same(a, b any) bool {
+	return reflect.DeepEqual(inOneOrder(f.Name, f.tidy(a)), inOneOrder(f.Name, f.tidy(b)))
+}
 
 // meaningfulZeros are the fields whose absence Argo CD tells from an empty value.
 var meaningfulZeros = []string{"automated", "enabled", "warn", "revisionHistoryLimit", "requeueAfterSeconds", "count", "maxUpdate", "string"}

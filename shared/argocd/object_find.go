@@ -60,9 +60,11 @@ func (r *row) selector(q provider.Query, spec tree) func(*live) bool {
 	return func(o *live) bool {
 		has, _ := splitRepositoryID(o.id)
 		switch {
+		case listsAll && (o.set != "" || r.name == kindProject && o.id == "default"):
+			q.PassOver()
+			return false
 		case q.Tenant != nil && !mayUse(q.Tenant, r.projectIn(o.fields)),
 			len(resource.PasswordsIn(o.id)) > 0, // an id is printed
-			listsAll && (o.set != "" || r.name == kindProject && o.id == "default"),
 			id != "" && r.key(id) != r.key(o.id),
 			address != "" && canonicalRepo(address) != canonicalRepo(has):
 			return false

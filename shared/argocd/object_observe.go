@@ -191,6 +191,9 @@ func (l *objectLook) observe(ctx context.Context, s *objectSubject) (seen object
 		return seen, err
 	}
 	if seen.current != nil {
+		if s.AlreadySent {
+			s.Memory.Sent = l.stampsOf(s)
+		}
 		seen.delta, seen.doubled = l.deltaOf(s, seen.current), len(l.byKey[l.key(seen.target)]) > 1
 	}
 	return seen, l.readAffected(ctx, s, &seen)

@@ -67,10 +67,15 @@ func find(ctx context.Context, n *engine.Runner, req apiv1.FindRequest) (out api
 	ctx = provider.WithNotes(ctx, &sync.Map{})
 	if req.Team != nil {
 		req.Query.Tenant = n.Tenant(req.Team, to)
+	} else {
+		req.Query.BuiltIn = &out.BuiltIn
 	}
 	found, err := engine.Guarded(ctx, n, func(ctx context.Context) ([]provider.External, error) {
 		return to.Driver.Find(ctx, to.Connection, req.Query)
 	})
+	if _, none := errors.AsType[provider.NoneToFind](err); none && req.EveryKind {
+		return out, nil
+	}
 	if req.Team != nil && errors.Is(err, provider.ErrPartial) {
 		// The cause may name a cluster that the team does not see.
 		err = provider.ErrPartial

@@ -58,6 +58,15 @@ type Query struct {
 	Name string `json:"name,omitempty"`
 	// Tenant, if set, leaves out all that the team may not see.
 	Tenant *Tenant `json:"-"`
+	// BuiltIn, if set, counts the objects that a list of all leaves out, as the system makes them itself.
+	BuiltIn *int `json:"-"`
+}
+
+// PassOver counts a built-in object.
+func (q Query) PassOver() {
+	if q.BuiltIn != nil {
+		*q.BuiltIn++
+	}
 }
 
 // External is an existing object. It holds no secret's value.
@@ -96,6 +105,11 @@ type Check struct {
 	OK      bool   `json:"ok"`
 	Message string `json:"message"`
 }
+
+// NoneToFind is the error of a Find for a kind that has no objects, or none on this server.
+type NoneToFind string
+
+func (n NoneToFind) Error() string { return string(n) }
 
 // ErrPartial is wrapped by the error of a Find that gives what it found elsewhere too.
 var ErrPartial = errors.New("not every place could be looked in")

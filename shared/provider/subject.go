@@ -63,8 +63,11 @@ type Context struct {
 	Import string
 	// Imported stays true when import is later dropped from the document.
 	Imported bool
-	Deleting bool
-	OnDelete resource.OnDelete
+	// AlreadySent is true in the look that adopts an object, if the document says that the object holds
+	// its unreadable values. The kind then remembers their Stamps as sent.
+	AlreadySent bool
+	Deleting    bool
+	OnDelete    resource.OnDelete
 	// ClusterGone, in a delete, says that the cluster which the object is for no longer exists. Nothing
 	// that runs there is at stake, and nothing there is to be waited for.
 	ClusterGone bool

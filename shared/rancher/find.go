@@ -22,7 +22,7 @@ type located struct {
 
 func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider.External, error) {
 	if e.apiType == "" {
-		return nil, failure.Finalf("%s has no object in Rancher to import or look up", e.kind())
+		return nil, failure.Final(provider.NoneToFind(e.kind() + " has no object in Rancher to import or look up"))
 	}
 	var spec api.Object
 	if len(q.Spec) > 0 {
@@ -38,7 +38,7 @@ func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider
 	candidates, missed := e.gather(ctx, v, q.ID, want)
 	switch {
 	case isNotOffered(missed):
-		return nil, failure.Finalf("%s", e.unsupported())
+		return nil, failure.Final(provider.NoneToFind(e.unsupported()))
 	case missed != nil && !errors.Is(missed, provider.ErrPartial):
 		return nil, missed
 	}
@@ -47,7 +47,11 @@ func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider
 	inputs := table.Without(property.Output | property.Reported).Where(func(p *property.Property) bool { return p.Name != e.unexported })
 	var found []provider.External
 	for _, c := range candidates {
-		if c.object.Removing() || q.ID == "" && len(want) == 0 && e.isSystem != nil && e.isSystem(c.object) {
+		if c.object.Removing() {
+			continue
+		}
+		if q.ID == "" && len(want) == 0 && e.isSystem != nil && e.isSystem(c.object) {
+			q.PassOver()
 			continue
 		}
 		if visible, err := e.visible(ctx, v, q.Tenant, c); err != nil {

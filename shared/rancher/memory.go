@@ -61,6 +61,8 @@ type memory struct {
 	Agent  install      `json:"agent,omitzero"`
 	Access *kube.Access `json:"access,omitempty"`
 
+	// Adopted holds the stamps of the values that a release had when it was imported with alreadySent.
+	Adopted *adoptedRelease `json:"adopted,omitempty"`
 	// Operation is the last run of Helm, and OperationDigest tells which request it served.
 	Operation       place  `json:"operation,omitzero"`
 	OperationDigest string `json:"request,omitempty"`

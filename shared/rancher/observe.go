@@ -140,6 +140,9 @@ func (e engine) findDifferences(ctx context.Context, v *view, s *subject, seen *
 	if seen.have, err = e.read(ctx, v, seen.at, seen.object, seen.want); err != nil {
 		return err
 	}
+	if s.AlreadySent {
+		e.noteAlreadySent(s, *seen)
+	}
 	if seen.delta = e.compare(s, seen.at, seen.want, seen.have); e.inspect != nil {
 		e.inspect(s, seen)
 	}

@@ -85,7 +85,7 @@ func inspectRelease(s *subject, seen *observation) {
 	if !ownsValues(s, seen.object, seen.want) {
 		return
 	}
-	stamps, stored := valueStamps(s, seen.want), chartAnnotations(seen.object)
+	stamps, stored := valueStamps(s, seen.want), sentValues(s, seen.object)
 	if stamps[valuesKey] != stored[valuesKey] {
 		seen.changes = append(seen.changes, diff.UnseenChange("values"))
 	}

@@ -94,6 +94,8 @@ type Document struct {
 	DependsOn  []Address       `json:"dependsOn,omitempty"`
 	Import     string          `json:"import,omitempty"`
 	ReadOnly   bool            `json:"readOnly,omitempty"`
+	// AlreadySent says that the object to import holds those values of the spec that cannot be read back.
+	AlreadySent bool `json:"alreadySent,omitempty"`
 	// Allow names the consequences that hold no change to this resource.
 	Allow []string `json:"allow,omitempty"`
 	// MovedFrom is the address that the resource had before a rename.

@@ -31,18 +31,19 @@ type Reader struct {
 
 // envelope is a document without its spec, as it is written.
 type envelope struct {
-	Kind       string    `json:"kind" required:"true" doc:"What sort of resource this is."`
-	Name       string    `json:"name" required:"true" doc:"With the kind, the resource's address: kind/name."`
-	Connection string    `json:"connection" doc:"Which Argo CD, Rancher, or AWS account and region. Default: default."`
-	OnDelete   OnDelete  `json:"onDelete" enum:"destroy,retain" doc:"Unset, the object is destroyed only if nothing else goes with it."`
-	OnDrift    OnDrift   `json:"onDrift" enum:"report,repair,ignore" doc:"What a sweep does about a difference. Default: report."`
-	DependsOn  []Address `json:"dependsOn" doc:"Addresses that must be Ready first."`
-	Import     string    `json:"import" doc:"The remote id of an existing object to adopt."`
-	ReadOnly   bool      `json:"readOnly" doc:"Makes a look-up: spec selects, and nothing is written."`
-	Allow      []string  `json:"allow" doc:"Consequences that hold no change to this resource."`
-	MovedFrom  Address   `json:"movedFrom" doc:"The resource's former address. Its object, members and history come along."`
-	ShareWith  []string  `json:"shareWith" doc:"The other teams, sets and stacks that may refer to this resource and its secret outputs."`
-	Spec       any       `json:"spec" doc:"The kind's own properties."`
+	Kind        string    `json:"kind" required:"true" doc:"What sort of resource this is."`
+	Name        string    `json:"name" required:"true" doc:"With the kind, the resource's address: kind/name."`
+	Connection  string    `json:"connection" doc:"Which Argo CD, Rancher, or AWS account and region. Default: default."`
+	OnDelete    OnDelete  `json:"onDelete" enum:"destroy,retain" doc:"Unset, the object is destroyed only if nothing else goes with it."`
+	OnDrift     OnDrift   `json:"onDrift" enum:"report,repair,ignore" doc:"What a sweep does about a difference. Default: report."`
+	DependsOn   []Address `json:"dependsOn" doc:"Addresses that must be Ready first."`
+	Import      string    `json:"import" doc:"The remote id of an existing object to adopt."`
+	AlreadySent bool      `json:"alreadySent" doc:"With import: the object holds the spec's secrets and chart values, so they are sent only once they change."`
+	ReadOnly    bool      `json:"readOnly" doc:"Makes a look-up: spec selects, and nothing is written."`
+	Allow       []string  `json:"allow" doc:"Consequences that hold no change to this resource."`
+	MovedFrom   Address   `json:"movedFrom" doc:"The resource's former address. Its object, members and history come along."`
+	ShareWith   []string  `json:"shareWith" doc:"The other teams, sets and stacks that may refer to this resource and its secret outputs."`
+	Spec        any       `json:"spec" doc:"The kind's own properties."`
 }
 
 // Envelope describes the fields that all documents share.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -33,7 +34,12 @@ func (s *session) SetSecret(ctx context.Context, req apiv1.SecretRequest) (none 
 	logOnce := sync.OnceValue(func() error {
 		return s.Engine.Store.Log(ctx, s.entry(state.WhatSecret, "setting the secret "+change.Path, change))
 	})
-	return none, s.Secrets.Update(ctx, req.Name, func(stored *string) (string, error) {
+	err = s.Secrets.Update(ctx, req.Name, func(stored *string) (string, error) {
+		if req.OnlyNew && stored != nil && *stored == req.Value {
+			return "", errStoredAlready
+		} else if req.OnlyNew && stored != nil {
+			return "", refusal("%s exists with another value, which is left as it is", req.Name)
+		}
 		text, err := over(stored, req)
 		if err != nil {
 			return "", err
@@ -43,7 +49,14 @@ func (s *session) SetSecret(ctx context.Context, req apiv1.SecretRequest) (none 
 		}
 		return text, logOnce()
 	})
+	if errors.Is(err, errStoredAlready) {
+		return none, nil
+	}
+	return none, err
 }
+
+// errStoredAlready spares a secret a new version, which would be sent on as a rotation.
+var errStoredAlready = errors.New("the secret holds this value")
 
 // over gives what a secret holds once a request is written to it. Stored is nil for a new one.
 func over(stored *string, req apiv1.SecretRequest) (string, error) {

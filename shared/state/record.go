@@ -187,7 +187,7 @@ func (r *Record) Context() *provider.Context {
 		ShareWith: r.Document.ShareWith, AskedBy: r.AskedBy, Rotations: r.Rotations, ClusterGone: r.ClusterGone,
 		OnDrift: r.Document.OnDrift, Team: r.Owner.Team(), Focus: r.Focus(),
 	}
-	c.StoredAs = c.Address
+	c.StoredAs, c.AlreadySent = c.Address, r.Document.AlreadySent && c.Imported && r.Remote.ID == ""
 	if intent := r.Remote.Intent; intent != nil && intent.Seconds > 0 {
 		c.Unconfirmed = intent.Step
 	}

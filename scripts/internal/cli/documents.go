@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,26 +37,31 @@ func (a *app) printDocuments(shown []shownDocument) error {
 	if a.format == asJSON {
 		return a.print(docs, nil)
 	}
+	return writeDocuments(a.out, docs)
+}
+
+func writeDocuments(to io.Writer, docs []resource.Document) error {
 	type brief struct {
-		Kind       string             `json:"kind"`
-		Name       string             `json:"name"`
-		Connection string             `json:"connection,omitempty"`
-		Import     string             `json:"import,omitempty"`
-		ReadOnly   bool               `json:"readOnly,omitempty"`
-		OnDelete   resource.OnDelete  `json:"onDelete,omitempty"`
-		OnDrift    resource.OnDrift   `json:"onDrift,omitempty"`
-		DependsOn  []resource.Address `json:"dependsOn,omitempty"`
-		Allow      []string           `json:"allow,omitempty"`
-		MovedFrom  resource.Address   `json:"movedFrom,omitempty"`
-		ShareWith  []string           `json:"shareWith,omitempty"`
-		Spec       json.RawMessage    `json:"spec"`
+		Kind        string             `json:"kind"`
+		Name        string             `json:"name"`
+		Connection  string             `json:"connection,omitempty"`
+		Import      string             `json:"import,omitempty"`
+		AlreadySent bool               `json:"alreadySent,omitempty"`
+		ReadOnly    bool               `json:"readOnly,omitempty"`
+		OnDelete    resource.OnDelete  `json:"onDelete,omitempty"`
+		OnDrift     resource.OnDrift   `json:"onDrift,omitempty"`
+		DependsOn   []resource.Address `json:"dependsOn,omitempty"`
+		Allow       []string           `json:"allow,omitempty"`
+		MovedFrom   resource.Address   `json:"movedFrom,omitempty"`
+		ShareWith   []string           `json:"shareWith,omitempty"`
+		Spec        json.RawMessage    `json:"spec"`
 	}
 	for i, d := range docs {
 		if i > 0 {
-			fmt.Fprintln(a.out, "---")
+			fmt.Fprintln(to, "---")
 		}
-		b := brief{d.Kind, d.Name, unless(d.Connection, resource.DefaultConnection), d.Import, d.ReadOnly, d.OnDelete, unless(d.OnDrift, resource.Report), d.DependsOn, d.Allow, d.MovedFrom, d.ShareWith, d.Spec}
-		if err := writeYAML(a.out, b); err != nil {
+		b := brief{d.Kind, d.Name, unless(d.Connection, resource.DefaultConnection), d.Import, d.AlreadySent, d.ReadOnly, d.OnDelete, unless(d.OnDrift, resource.Report), d.DependsOn, d.Allow, d.MovedFrom, d.ShareWith, d.Spec}
+		if err := writeYAML(to, b); err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,30 +20,45 @@ func connectionFlag(cmd *cobra.Command, name *string) {
 	cmd.Flags().StringVar(name, "connection", resource.DefaultConnection, "the `NAME` of the connection to look in")
 }
 
-// importable gives, for a Partial request, what it missed too.
-func (d *deployment) importable(ctx context.Context, request apiv1.FindRequest) (found []apiv1.Importable, missed string, err error) {
+// importable joins the pages of an answer.
+func (d *deployment) importable(ctx context.Context, request apiv1.FindRequest) (all apiv1.ImportPage, err error) {
 	for {
 		page, err := call(ctx, d, apiv1.Import, request)
-		if found, missed = append(found, page.Objects...), cmp.Or(missed, page.Missed); err != nil || !page.More {
-			return found, missed, err
+		all.Objects, all.Missed, all.BuiltIn = append(all.Objects, page.Objects...), cmp.Or(all.Missed, page.Missed), page.BuiltIn
+		if err != nil || !page.More {
+			return all, err
 		}
-		request.After = found[len(found)-1].ID
+		request.After = all.Objects[len(all.Objects)-1].ID
 	}
 }
 
 func (a *app) importCommand() *cobra.Command {
 	var request apiv1.FindRequest
+	var every importAllFlags
 	cmd := &cobra.Command{
-		Use:   "import KIND [ID]",
+		Use:   "import {KIND [ID] | --all [SYSTEM]}",
 		Short: "Print documents for objects that already exist",
 		Long: `Prints ready-to-apply documents for one object, or for all that a connection has
 but the built-in ones. It stores nothing, and applying the documents writes
-nothing to the remote.`,
+nothing to the remote. With --all it takes every kind that no resource holds yet,
+and the documents refer to each other.`,
 		Example: `  muster import argocd.Cluster --connection hub > clusters.yaml
-  muster import rancher.Project c-m-4kq2x:p-7vr9d | muster apply -f -`,
-		Args:              arguments(1, 2),
+  muster import rancher.Project c-m-4kq2x:p-7vr9d | muster apply -f -
+  muster import --all rancher --out fleet`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case every.all:
+				return arguments(0, 1)(cmd, args)
+			case every != importAllFlags{}:
+				return errors.New("--out and --name-prefix go with --all")
+			}
+			return arguments(1, 2)(cmd, args)
+		},
 		ValidArgsFunction: a.completeKind,
 		RunE: a.online(apiv1.Reader, func(ctx context.Context, d *deployment, args []string) error {
+			if every.all {
+				return a.importAll(ctx, d, request.Connection, strings.Join(args, ""), every)
+			}
 			kind, err := a.reader().FindKind(args[0])
 			if err != nil {
 				return err
@@ -53,15 +70,19 @@ nothing to the remote.`,
 		}),
 	}
 	connectionFlag(cmd, &request.Connection)
+	cmd.Flags().BoolVar(&every.all, "all", false, "take every kind, of one SYSTEM or of each that has a connection of that name")
+	cmd.Flags().StringVar(&every.folder, "out", "", "with --all, write a file for each kind into `DIR`")
+	namePrefixFlag(cmd, &every.namePrefix)
 	return cmd
 }
 
 func (a *app) importObjects(ctx context.Context, d *deployment, request apiv1.FindRequest) error {
 	request.Partial = request.Query.ID == ""
-	found, missed, err := d.importable(ctx, request)
+	all, err := d.importable(ctx, request)
 	if err != nil {
 		return err
 	}
+	found, missed := all.Objects, all.Missed
 	if len(found) == 0 && request.Query.ID != "" {
 		return fmt.Errorf("connection %s has no %s with the id %q; muster import %[2]s prints those it has", request.Connection, request.Kind, request.Query.ID)
 	}
@@ -111,6 +132,8 @@ func (a *app) importObjects(ctx context.Context, d *deployment, request apiv1.Fi
 		docs = append(docs, shownDocument{f.Document, f.Hidden})
 	}
 	slices.SortFunc(docs, func(a, b shownDocument) int { return cmp.Compare(a.Name, b.Name) })
-	a.log.line(plain, "%s printed.", count(len(docs), "document"))
+	if a.log.line(plain, "%s printed.", count(len(docs), "document")); all.BuiltIn > 0 {
+		a.log.line(plain, "Passed over: %s.", count(all.BuiltIn, "built-in object"))
+	}
 	return cmp.Or(a.printDocuments(docs), code.err())
 }

@@ -107,7 +107,9 @@ func useBlockStyle(n *yaml.Node) {
 	// Other tools read these as true, false or a merge, and blocks lose leading white space.
 	ambiguous := slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "<<"}, strings.ToLower(n.Value))
 	needsEscapes := strings.ContainsFunc(strings.ReplaceAll(n.Value, "\n", ""), obeyed)
-	if !ambiguous && !needsEscapes && strings.TrimLeft(n.Value, " \n") == n.Value {
+	// A reference reads best on one line.
+	isReference := n.Kind == yaml.MappingNode && len(n.Content) > 0 && (n.Content[0].Value == "fromResource" || n.Content[0].Value == "fromSecret")
+	if !ambiguous && !needsEscapes && !isReference && strings.TrimLeft(n.Value, " \n") == n.Value {
 		n.Style = 0
 	}
 	for _, child := range n.Content {

@@ -26,7 +26,8 @@ func (d *deployment) findUnmanaged(ctx context.Context, report *driftReport) err
 		return err
 	}
 	parts, err := inParallel(ctx, stock.Searches, func(ctx context.Context, search apiv1.FindRequest) (part driftReport, _ error) {
-		found, missed, err := d.importable(ctx, search)
+		page, err := d.importable(ctx, search)
+		found, missed := page.Objects, page.Missed
 		if err != nil {
 			missed = err.Error()
 		}

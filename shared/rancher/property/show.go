@@ -44,7 +44,7 @@ func (p *Property) show(value any) any {
 		}
 	case p.Shape == resource.Map:
 		entries = maps.Clone(entries)
-		maps.DeleteFunc(entries, func(key string, entry any) bool { return p.Is(Metadata) && isSystemKey(key) || HoldsPassword(entry) })
+		maps.DeleteFunc(entries, func(key string, entry any) bool { return p.Is(Metadata) && IsSystemKey(key) || HoldsPassword(entry) })
 		if len(entries) > 0 {
 			return entries
 		}
@@ -83,9 +83,9 @@ func (t Table) Hidden(have api.Object) (texts []string) {
 	return append(texts, passwordsIn(have)...)
 }
 
-// isSystemKey reports whether a label or an annotation is Rancher's, Kubernetes'
+// IsSystemKey reports whether a label or an annotation is Rancher's, Kubernetes'
 // or Muster's own. kubectl's copy of the last manifest can hold a secret's data.
-func isSystemKey(key string) bool {
+func IsSystemKey(key string) bool {
 	switch key {
 	case provider.MarkKey, provider.HolderKey, "provider.cattle.io", "kubernetes.io/metadata.name", "kubectl.kubernetes.io/last-applied-configuration":
 		return true
