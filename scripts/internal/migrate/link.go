@@ -7,7 +7,7 @@ import (
 )
 
 // linkedOutputs are those that other documents take, or that tell objects apart.
-var linkedOutputs = []string{"id", "name", "kind", "projectId", "clusterV1Id", "defaultProjectId", "systemProjectId", "repo", "server"}
+var linkedOutputs = []string{"id", "name", "kind", "projectId", "namespaceId", "clusterV1Id", "defaultProjectId", "systemProjectId", "repo", "server"}
 
 // target is an output that a property may hold.
 type target struct{ kind, output string }

@@ -64,15 +64,17 @@ func withoutTwins(drafts, managed []*draft) (single []*draft) {
 		case "rancher.Namespace":
 			projectOf[d.id] = d.outputs["projectId"]
 		case "rancher.Secret", "rancher.Registry", "rancher.Certificate":
-			// The id is CLUSTER:PROJECT/PROJECT:NAME, or CLUSTER:PROJECT/NAMESPACE:NAME.
-			project, own, _ := strings.Cut(d.id, "/")
-			shown[[2]string{"rancher.SecretV2", clusterOf(project) + "/" + strings.Replace(own, ":", "/", 1)}] = true
+			within := d.outputs["projectId"]
+			if namespace := d.outputs["namespaceId"]; namespace != "" {
+				within = clusterOf(within) + "/" + namespace
+			}
+			shown[[2]string{"rancher.SecretV2", within + "/" + d.outputs["name"]}] = true
 		}
 	}
 	for _, d := range drafts {
 		id := d.id
 		if i := strings.LastIndex(id, "/"); d.kind.Name == "rancher.SecretV2" && i > 0 && !shown[[2]string{d.kind.Name, id}] {
-			id = strings.Replace(projectOf[id[:i]], ":", "/", 1) + id[i:]
+			id = projectOf[id[:i]] + id[i:]
 		}
 		if !shown[[2]string{d.kind.Name, id}] {
 			single = append(single, d)

@@ -1,0 +1,159 @@
+//go:build e2e
+
+// Package migrate_test moves what the real providers made to Muster.
+package migrate_test
+
+import (
+	"context"
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/scripts/internal/cli"
+	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox/sandboxtest"
+	"github.com/muster/muster/scripts/test/e2e/rancher/tofu"
+	"github.com/muster/muster/shared/encode"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.ServeIfFunction()
+	// Scripts find this binary on their PATH as muster.
+	if filepath.Base(os.Args[0]) == "muster" {
+		os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Environment{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}))
+	}
+	os.Exit(m.Run())
+}
+
+// desk is a folder with a configuration, and a shell that has tofu and muster.
+type desk struct {
+	*sandboxtest.World
+	t         *testing.T
+	workspace *tofu.Workspace
+	dir, bin  string
+	// printed is all that the scripts have printed.
+	printed string
+}
+
+func newDesk(t *testing.T, configuration string) *desk {
+	d := &desk{World: sandboxtest.New(t, sandboxtest.NoSchedules), t: t, dir: t.TempDir(), bin: t.TempDir()}
+	self, err := os.Executable()
+	check(t, err)
+	check(t, os.Symlink(self, filepath.Join(d.bin, "muster")))
+	d.workspace, err = tofu.New(t.Context(), d.dir, tofu.Rancher{URL: d.Rancher.URL, Token: d.Rancher.Token, CA: sandbox.CA()})
+	check(t, err)
+	check(t, os.CopyFS(d.dir, os.DirFS(filepath.Join("testdata", configuration))))
+	return d
+}
+
+func (d *desk) run(script string, says ...string) string {
+	d.t.Helper()
+	script = regexp.MustCompile(`(?m)^(.*)# exits (\d).*$`).ReplaceAllString(script, `code=0; $1 || code=$$?; [ $$code = $2 ]`)
+	out, err := d.workspace.Script(d.t.Context(), script, d.bin, append(d.Env(), "MUSTER_PREFIX="+d.Prefix)...)
+	if err != nil {
+		d.t.Fatalf("%s\n%v\n%s", script, err, out[max(0, len(out)-4000):])
+	}
+	d.printed += out
+	holds(d.t, out, says...)
+	return out
+}
+
+func holds(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text[max(0, len(text)-3000):])
+		}
+	}
+}
+
+func lacksSecrets(t *testing.T, text string, secrets ...string) {
+	t.Helper()
+	for _, secret := range secrets {
+		if strings.Contains(text, secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(secret))) {
+			t.Errorf("the secret %q was printed or written", secret)
+		}
+	}
+}
+
+// guide gives the commands of one section of the guide, a block at a time.
+func guide(t *testing.T, heading string) (blocks []string) {
+	page, err := os.ReadFile("../../../../docs/migrating.md")
+	check(t, err)
+	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		blocks = append(blocks, block[1])
+	}
+	return blocks
+}
+
+func TestTheGuideMovesWhatOpenTofuBuiltAndNothingIsWrittenOrDestroyed(t *testing.T) {
+	d := newDesk(t, "platform")
+	d.run("tofu init; tofu apply -auto-approve -target=rancher2_cluster.edge")
+	d.Rancher.ConnectAgent(strings.Trim(d.run("echo rancher2_cluster.edge.id | tofu console"), "\"\n"))
+	d.run("tofu apply -auto-approve; cp terraform.tfstate before.tfstate")
+	d.printed = ""
+	writes := len(d.Rancher.Writes())
+	steps := guide(t, "From Terraform or OpenTofu")
+	if len(steps) != 3 {
+		t.Fatalf("the guide has %d steps, want three", len(steps))
+	}
+
+	d.run(steps[0], "32 documents written", "8 secrets stored", "terraform_data: 1", "rancher.ConfigMapV2/settings: may hold a secret", "spec.data.licence")
+	if os.Getenv("KEEP") != "" {
+		d.run("cp -r . " + os.Getenv("KEEP"))
+	}
+	d.run(steps[1], "32 Ready", "Plan: 32 no change.")
+	d.run("muster drift")
+	lacksSecrets(t, d.run("cat fleet/*")+d.printed+d.Logs(), "long passw0rd", "github-client-s3cret", "correct horse", "r3gistry-passw0rd",
+		"licence-4711-0815", "battery staple", "ocean-access-t0ken", "chart-passw0rd")
+	documents := d.run("cat fleet/*.yaml",
+		"name: team-shop\n", "name: team-shop-stage-1\n", "name: team-search-member-bob\n",
+		"clusterId: {fromResource: rancher.ClusterV2/built, output: clusterV1Id}",
+		"projectId: {fromResource: rancher.Cluster/edge, output: defaultProjectId}",
+		"name: {fromResource: rancher.MachineConfigV2/size-big, output: name}",
+		"host: db.example.com", "enabled: false")
+	if left := regexp.MustCompile(`(?m)^ .*(\b(c|p|u|rt|cc|nc)-\w{3,}|cattle\.io|nyc3|: ""|: \[\]).*`).FindAllString(documents, -1); len(left) > 2 {
+		t.Errorf("literal ids, or computed or default values, are left besides the two machine configs' own names: %q", left)
+	}
+
+	d.run(steps[2], "0 to add, 0 to change, 0 to destroy, 32 to forget")
+	if left := d.run("tofu state list"); left != "terraform_data.network\n" {
+		t.Errorf("the state still has:\n%s", left)
+	}
+	d.run("muster plan -f fleet", "Plan: 32 no change.")
+	// The script does the same, for a release without removed blocks.
+	if left := d.run("cp before.tfstate terraform.tfstate; sh fleet/forget.sh tofu > /dev/null; tofu state list"); left != "data.rancher2_project.default\nterraform_data.network\n" {
+		t.Errorf("after forget.sh the state still has:\n%s", left)
+	}
+	if extra := d.Rancher.Writes()[writes:]; len(extra) > 0 {
+		t.Errorf("Rancher was written to: %v", extra)
+	}
+
+	// From here on Muster has them: a changed value is sent, with the secret that the state had.
+	d.run("sed -i 's/replicas: 2/replicas: 3/' fleet/rancher.AppV2.yaml; muster apply -f fleet; muster plan -f fleet")
+	sent := d.Rancher.Writes()[writes:]
+	if len(sent) != 1 {
+		t.Fatalf("the change wrote %v, want one upgrade", sent)
+	}
+	holds(t, string(encode.JSON(sent[0])), `"database":{"host":"db.example.com","password":"chart-passw0rd"}`, `"replicas":3`)
+}
+
+func TestAStateThatOpenTofuEncryptedIsNamedAsSuch(t *testing.T) {
+	d := newDesk(t, "encrypted")
+	d.run("tofu init; tofu apply -auto-approve")
+	d.run("muster migrate terraform.tfstate --out fleet # exits 1", "encrypted by OpenTofu", "tofu state pull")
+	d.run(`tofu state pull | muster migrate - --out fleet --connection 'rancher2.site["west"]=default'; cat fleet/*.yaml`,
+		"2 documents written", "name: viewer-east\nconnection: site-east\n", "name: viewer-west\nimport: ")
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
