@@ -52,7 +52,7 @@ func (at place) below(key string) place {
 }
 
 // ignored lists attributes that belong to the provider and not to the object.
-var ignored = []string{"id", "timeouts", "resourceVersion", "jwtTokens"}
+var ignored = []string{"id", "timeouts", "resourceVersion", "uuid", "jwtTokens"}
 
 func (c *converter) spec(attributes tree) tree {
 	system, kind, _ := strings.Cut(c.kind.Name, ".")
@@ -201,8 +201,12 @@ func (c *converter) value(t *resource.Type, value any, at place) any {
 		}
 		return value
 	}
+	// The providers hold some numbers as text, and the reader mends that only where Muster has a type.
+	if number, err := strconv.ParseInt(textOf(value), 10, 64); err == nil && t.Shape == resource.Integer {
+		return number
+	}
 	_, isMarked := value.(sensitive)
-	if isMarked && !isIdentifier(at.name) || c.inText(textOf(value), at.hidden) {
+	if (isMarked || c.known[textOf(value)]) && !isIdentifier(at.name) && len(t.Enum) == 0 || c.inText(textOf(value), at.hidden) {
 		return c.withhold(at)
 	} else if isMarked {
 		return textOf(value)

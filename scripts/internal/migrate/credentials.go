@@ -13,9 +13,9 @@ import (
 // identifiers are marked sensitive by a provider, or with the block around them, and are no secrets:
 // any reader of the object sees them. So are the properties that end in Id.
 var identifiers = []string{
-	"name", "namespace", "address", "server", "clusterName", "username", "serviceAccountUsername", "serviceAccountDistinguishedName", "googleCredentialSecret",
+	"name", "namespace", "address", "server", "repo", "clusterName", "username", "serviceAccountUsername", "serviceAccountDistinguishedName", "googleCredentialSecret",
 	"certificate", "certs", "spCert", "idpMetadataContent", "caData", "certData", "caCerts", "caBundle", "tlsClientCertData", "defaultEndpointCa",
-	"sshKeyFingerprint", "args",
+	"sshKeyFingerprint", "serverName", "roleArn", "profile", "command", "args",
 }
 
 func isIdentifier(property string) bool {

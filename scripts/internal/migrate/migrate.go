@@ -147,8 +147,8 @@ func (m *migration) read(state *State) (drafts []*draft, err error) {
 		case o.unfit != "":
 			d.err = leftOut(o.unfit)
 		case d.err == nil:
-			m.learn("", d.attributes)
 			d.err = read(m, d, o, outputs)
+			m.learn("", d.attributes)
 		}
 		if d.getsDocument() && (d.id == "" || strings.HasPrefix(d.id, "/") || textAt(outputs, "id") == "") {
 			d.err = leftOut("the state does not say which object it is")

@@ -103,11 +103,11 @@ func TestTheGuideMovesWhatOpenTofuBuiltAndNothingIsWrittenOrDestroyed(t *testing
 		t.Fatalf("the guide has %d steps, want three", len(steps))
 	}
 
-	d.run(steps[0], "32 documents written", "8 secrets stored", "terraform_data: 1", "rancher.ConfigMapV2/settings: may hold a secret", "spec.data.licence")
-	if os.Getenv("KEEP") != "" {
-		d.run("cp -r . " + os.Getenv("KEEP"))
+	d.run(steps[0], "32 documents written", "8 secrets stored", "terraform_data: 1", "may hold a secret: spec.data.licence")
+	if strings.Contains(d.printed, "no such property") {
+		t.Errorf("an attribute is unknown:\n%s", d.printed)
 	}
-	d.run(steps[1], "32 Ready", "Plan: 32 no change.")
+	d.run(steps[1], "Plan: 32 import.", "32 Ready", "Plan: 32 no change.")
 	d.run("muster drift")
 	lacksSecrets(t, d.run("cat fleet/*")+d.printed+d.Logs(), "long passw0rd", "github-client-s3cret", "correct horse", "r3gistry-passw0rd",
 		"licence-4711-0815", "battery staple", "ocean-access-t0ken", "chart-passw0rd")
