@@ -3,7 +3,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +23,10 @@ var (
 )
 
 func main() {
+	if len(os.Args) > 2 && os.Args[1] == launcher {
+		launch(os.Args[2:])
+		return
+	}
 	figure.Main(
 		figure.Benchmark{Name: "terraform", Run: func(ctx context.Context) error { return measure(ctx, "A Terraform state", terraformState) }},
 		figure.Benchmark{Name: "pulumi", Run: func(ctx context.Context) error { return measure(ctx, "A Pulumi stack", pulumiStack) }},
@@ -67,20 +73,39 @@ func measure(ctx context.Context, title string, state func([]object) any) error 
 	return nil
 }
 
-func migrate(ctx context.Context, program, state string, documents int) (took time.Duration, megabytes float64, err error) {
-	out := state + ".out"
-	defer func() { _ = os.RemoveAll(out) }()
-	command := exec.CommandContext(ctx, program, "migrate", state, "--out", out)
-	began := time.Now()
-	said, err := command.CombinedOutput()
-	took = time.Since(began)
-	if err != nil || !strings.Contains(string(said), fmt.Sprintf("\n%d documents written", documents)) {
-		return 0, 0, fmt.Errorf("muster migrate did not write %d documents (%v):\n%s", documents, err, said) //nolint:errorlint // err may be nil
+// launcher, as the first argument, has this program run a command and print its peak of memory. A child
+// of the benchmark itself would start with the peak of the process that made the states.
+const launcher = "launch"
+
+func launch(args []string) {
+	command := exec.Command(args[0], args[1:]...)
+	command.Stdout, command.Stderr = os.Stderr, os.Stderr
+	if err := command.Run(); err != nil {
+		log.Fatal(err)
 	}
 	// Linux counts in kilobytes, and macOS in bytes.
-	megabytes = float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	megabytes := float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 	if runtime.GOOS == "darwin" {
 		megabytes /= 1024
 	}
-	return took, megabytes, nil
+	fmt.Println(megabytes)
+}
+
+func migrate(ctx context.Context, program, state string, documents int) (took time.Duration, megabytes float64, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, 0, err
+	}
+	out := state + ".out"
+	defer func() { _ = os.RemoveAll(out) }()
+	var said strings.Builder
+	command := exec.CommandContext(ctx, self, launcher, program, "migrate", state, "--out", out)
+	command.Stderr = &said
+	began := time.Now()
+	peak, err := command.Output()
+	if took = time.Since(began); err != nil || !strings.Contains(said.String(), fmt.Sprintf("\n%d documents written", documents)) {
+		return 0, 0, errors.Join(err, fmt.Errorf("muster migrate did not write %d documents:\n%s", documents, &said))
+	}
+	_, err = fmt.Sscan(string(peak), &megabytes)
+	return took, megabytes, err
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -185,7 +186,7 @@ func (c *converter) value(t *resource.Type, value any, at place) any {
 	}
 	switch t.Shape {
 	case resource.SecretText:
-		return c.secret(textOf(value), at)
+		return c.secret(value, at)
 	case resource.Object:
 		return c.block(t, value, at)
 	case resource.Map:
@@ -240,6 +241,9 @@ func (c *converter) block(t *resource.Type, value any, at place) any {
 
 func (c *converter) entries(t *resource.Type, value any, at place) any {
 	given, entries := blockOf(value), tree{}
+	if given == nil {
+		c.unknown = append(c.unknown, at.path)
+	}
 	for _, key := range keysOf(given) {
 		if t.Elem.Shape != resource.SecretText && c.inData(key, given[key]) {
 			c.withhold(at.below(key))
@@ -288,8 +292,12 @@ const largestSecret = 64<<10 - 2
 
 func sizeInSecret(key, value string) int { return len(encode.JSON(key)) + len(encode.JSON(value)) + 2 }
 
-func (c *converter) secret(value string, at place) any {
-	if c.live || !utf8.ValidString(value) || sizeInSecret(at.path, value) > largestSecret {
+func (c *converter) secret(given any, at place) any {
+	value := textOf(given)
+	if number, is := given.(json.Number); is {
+		value = number.String()
+	}
+	if c.live || value == "" && !isZero(given) || !utf8.ValidString(value) || sizeInSecret(at.path, value) > largestSecret {
 		return c.withhold(at)
 	}
 	reference := &resource.Secret{Key: at.path}

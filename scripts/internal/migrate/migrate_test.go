@@ -174,10 +174,11 @@ func TestConvert(t *testing.T) {
 					`"parent": "urn:pulumi:s::p::acme:Team::red"`, `"provider": "urn:pulumi:s::p::pulumi:providers:argocd::Hub EU::04da"`),
 				custom("argocd:index/application:Application", "Web", "b:argocd", `"metadata": {"name": "b"}, "spec": {}`, `"provider": "urn:pulumi:s::p::pulumi:providers:argocd::default_1_2_0::04da"`),
 				custom("aws:cloudhsmv2/cluster:Cluster", "hsm", "cluster-aaaaaaaaaaa", `"hsmType": "hsm1.medium"`),
-				custom("rancher2:index/user:User", "old", "u-1", "", `"delete": true`), custom("rancher2:index/user:User", "old", "u-2", "")),
+				custom("rancher2:index/user:User", "old", "u-1", "", `"delete": true`), custom("rancher2:index/user:User", "old", "u-2", ""),
+				custom("rancher2:index/user:User", "torn", "u-3", `"password": `+secret("plaintext", "29 HUSH"))),
 			has: []string{`Application/red-web on hub-eu imports web: {"destination":{"name":"a"},"name":"web","project":"default",` +
 				`"source":{"helm":{"parameters":[{"name":"a","value":"b"}]},"path":"p","repoURL":"https://g"},"syncPolicy":{"automated":{}}}`,
-				"on default imports b", `{"hsmType":"hsm1.medium"}`, "did not finish"},
+				"on default imports b", `{"hsmType":"hsm1.medium"}`, "did not finish", "is damaged"},
 			lacks: []string{"imports u-", "User::old\n"},
 		},
 		"Pulumi's Secrets, and ciphertext where it does not matter": {
@@ -230,7 +231,7 @@ func TestAStateThatCannotBeReadGetsItsCause(t *testing.T) {
 		`{"version": 3, "modules": []}`:                                                                    "before Terraform 0.12",
 		`{"version": 3, "lineage": "1", "backend": {"config": "HUSH"}}`:                                    "which backend",
 		`{"version": 5, "resources": []}`:                                                                  "Terraform state with version 5",
-		`{"version": "HUSH", "resources": []}`:                                                             "no version number",
+		`{"version": "HUSH", "resources": []}`:                                                             "no whole number",
 		`{"version": 9, "deployment": {}}`:                                                                 "Pulumi stack with version 9",
 		`{"format_version": "1.0", "values": {}}`:                                                          "show -json",
 		`{"version": 4, "resources": [{"instances": "HUSH"}]}`:                                             "is not what a state holds there",

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -106,9 +107,8 @@ func (r pulumiResource) load() (inputs, outputs tree, err error) {
 	if r.Inputs != nil && decode(r.Inputs, &asked) != nil || r.Outputs != nil && decode(r.Outputs, &reported) != nil {
 		return nil, nil, errors.New("its inputs or outputs cannot be read")
 	}
-	var encrypted bool
-	outputs, _ = unwrapSecrets(reported, new(bool)).(tree)
-	inputs, _ = unwrapSecrets(asked, &encrypted).(tree)
+	outputs, _ = unwrapSecrets(reported, new(error)).(tree)
+	inputs, _ = unwrapSecrets(asked, &err).(tree)
 	if outputs == nil {
 		outputs = tree{}
 	}
@@ -116,26 +116,25 @@ func (r pulumiResource) load() (inputs, outputs tree, err error) {
 	if outputs["id"] = r.ID; inputs != nil && inputs["name"] == nil {
 		inputs["name"] = outputs["name"]
 	}
-	if encrypted {
-		err = errCiphertext
-	}
 	return inputs, outputs, err
 }
 
 // unwrapSecrets puts sensitive texts in place of Pulumi's wrappers, and drops its notes to itself.
-func unwrapSecrets(value any, encrypted *bool) any {
+func unwrapSecrets(value any, unreadable *error) any {
 	object, _ := value.(tree)
 	if object[signatureKey] == secretSignature {
 		var plain any
-		if decode([]byte(textOf(object["plaintext"])), &plain) != nil {
-			*encrypted = true
+		if object["ciphertext"] != nil {
+			*unreadable = errCiphertext
+		} else if decode([]byte(textOf(object["plaintext"])), &plain) != nil {
+			*unreadable = cmp.Or(*unreadable, errors.New("one of its secrets is damaged; export the stack again"))
 		}
-		return mark(unwrapSecrets(plain, encrypted))
+		return mark(unwrapSecrets(plain, unreadable))
 	}
 	for _, key := range []string{"__defaults", "__meta", "__inputs", "__pulumi_raw_state_delta"} {
 		delete(object, key)
 	}
-	return mapChildren(value, func(_ string, child any) any { return unwrapSecrets(child, encrypted) })
+	return mapChildren(value, func(_ string, child any) any { return unwrapSecrets(child, unreadable) })
 }
 
 // forget deletes dependants first, as Pulumi demands. What a resource that stays depends on comes last, as it is refused for now.

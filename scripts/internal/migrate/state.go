@@ -128,7 +128,7 @@ func explainJSON(raw []byte, err error) error {
 func versionOf(version string) string {
 	var number uint16
 	if json.Unmarshal([]byte(version), &number) != nil {
-		return "no version number"
+		return "no whole number for its version"
 	}
 	return fmt.Sprint("version ", number)
 }
