@@ -64,7 +64,7 @@ func (a *app) fileRootFlag(cmd *cobra.Command) {
 }
 
 // writingCommands are those that take --note.
-var writingCommands = []string{"apply", "approve", "delete", "retry", "rotate", "release", "transfer", "pause", "resume", "drift", "connect", "disconnect", "set", "remove"}
+var writingCommands = []string{"apply", "approve", "delete", "retry", "rotate", "release", "transfer", "pause", "resume", "drift", "connect", "disconnect", "migrate", "set", "remove"}
 
 func (a *app) noteFlag(cmd *cobra.Command) {
 	if slices.Contains(writingCommands, cmd.Name()) {

@@ -141,7 +141,7 @@ func (c *converter) isUnset(at place, field resource.Field, value any) bool {
 	case !isZero(value), isBlock && field.Switch, c.live && c.kind.ConnectionSystem != "rancher":
 		return false
 	}
-	return !zeroCounts || isEmpty(value) || value == "" || value == sensitive("")
+	return !zeroCounts && !field.Required || isEmpty(value) || value == "" || value == sensitive("")
 }
 
 // partSecrets is for a property that has a twin for secrets, as values has secretValues.

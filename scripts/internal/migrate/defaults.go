@@ -10,12 +10,12 @@ import (
 // kind, a block or * for any.
 var providerDefaults = map[string]string{
 	"*":                       "fleetNamespace=fleet-default revisionHistoryLimit=10",
-	"ActiveDirectory":         "connectionTimeout=5000 port=389 userDisabledBitMask=2",
 	"AppV2":                   "wait=true",
 	"AuthConfigAzureAd":       "endpoint=https://login.microsoftonline.com/",
-	"AuthConfigFreeIpa":       "connectionTimeout=5000 port=389",
+	"AuthConfigFreeIpa":       ldapDefaults,
 	"AuthConfigGithub":        "hostname=github.com tls=true",
-	"AuthConfigOpenLdap":      "connectionTimeout=5000 port=389",
+	"AuthConfigGithubApp":     "hostname=github.com tls=true",
+	"AuthConfigOpenLdap":      ldapDefaults,
 	"CatalogV2":               "enabled=true",
 	"Cluster":                 "dockerRootDir=/var/lib/docker fleetWorkspaceName=fleet-default",
 	"Repository":              "type=git",
@@ -33,6 +33,9 @@ var providerDefaults = map[string]string{
 	"linodeConfig":            "dockerPort=2376 image=linode/ubuntu18.04 instanceType=g6-standard-4 region=us-east sshPort=22 swapSize=512",
 	"nutanixConfig":           "port=9440 vmMem=2048 vmCpus=2 vmCores=1 vmImageSize=0 diskSize=0 bootType=legacy timeout=300",
 	"openstackConfig":         "activeTimeout=200 ipVersion=4 sshPort=22 sshUser=root",
+	"ActiveDirectory": "connectionTimeout=5000 port=389 userDisabledBitMask=2 groupDnAttribute=distinguishedName groupMemberMappingAttribute=member " +
+		"groupMemberUserAttribute=distinguishedName groupNameAttribute=name groupObjectClass=group groupSearchAttribute=sAMAccountName " +
+		"userEnabledAttribute=userAccountControl userLoginAttribute=sAMAccountName userNameAttribute=name userObjectClass=person userSearchAttribute=sAMAccountName|sn|givenName",
 	"azureConfig": "availabilitySet=docker-machine diskSize=30 dockerPort=2376 environment=AzurePublicCloud faultDomainCount=3 " +
 		"image=canonical:UbuntuServer:18.04-LTS:latest location=westus nsg=docker-machine-nsg resourceGroup=docker-machine size=Standard_D2_v2 " +
 		"sshUser=docker-user storageType=Standard_LRS subnet=docker-machine subnetPrefix=192.168.0.0/16 updateDomainCount=5 vnet=docker-machine-vnet",
@@ -40,9 +43,12 @@ var providerDefaults = map[string]string{
 		"sshPassword=tcuser sshPort=22 sshUser=docker sshUserGroup=staff vcenterPort=443",
 }
 
-// meaningfulZeros lists the properties without such a default in which false or 0 says something.
+const ldapDefaults = "connectionTimeout=5000 port=389 groupDnAttribute=entryDN groupMemberMappingAttribute=member groupMemberUserAttribute=entryDN " +
+	"groupNameAttribute=cn groupObjectClass=groupOfNames groupSearchAttribute=cn userLoginAttribute=uid userMemberAttribute=memberOf " +
+	"userNameAttribute=cn userObjectClass=inetOrgPerson userSearchAttribute=uid|sn|givenName"
+
+// meaningfulZeros lists the optional properties without such a default in which false or 0 says something.
 var meaningfulZeros = map[string]string{
-	"Feature":                  "value",
 	"NodeDriver":               "active",
 	"ClusterDriver":            "active",
 	"machinePools":             "quantity",

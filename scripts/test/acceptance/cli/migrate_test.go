@@ -241,12 +241,16 @@ func TestTheGuideImportsEverything(t *testing.T) {
 	sh.run(1, "import", "--all").says("name: new", "Left out", west[0])
 }
 
-func TestATeamImportsOnlyWhatIsItsOwn(t *testing.T) {
+func TestATeamImportsAndStoresOnlyWhatIsItsOwn(t *testing.T) {
 	w := newTenants(t)
 	for name, project := range map[string]string{"theirs": w.project, "ours": w.ours} {
 		w.Rancher.Call(http.MethodPost, "/v3/cluster/"+w.prod+"/namespaces", rancher.Object{"name": "by-hand-" + name, "projectId": project})
 	}
 	w.search.run(0, "import", "--all").says("name: by-hand-ours", "fromResource: rancher.Project/search", "0 built-in").omits("by-hand-theirs", private)
+
+	migrate := []string{"migrate", "testdata/gitops.tfstate", "--out", t.TempDir(), "--store-secrets"}
+	w.search.run(1, migrate...).says("a team has only the secrets under")
+	w.search.run(0, append(migrate, "--secret-folder", "search")...).says("4 secrets stored")
 }
 
 func TestMigrateNeedsNoDeploymentAndReplacesNoFile(t *testing.T) {

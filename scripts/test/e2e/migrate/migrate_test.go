@@ -5,12 +5,18 @@ package migrate_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
+	"encoding/pem"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/scripts/internal/cli"
 	"github.com/muster/muster/scripts/internal/sandbox"
@@ -141,6 +147,31 @@ func TestTheGuideMovesWhatOpenTofuBuiltAndNothingIsWrittenOrDestroyed(t *testing
 		t.Fatalf("the change wrote %v, want one upgrade", sent)
 	}
 	holds(t, string(encode.JSON(sent[0])), `"database":{"host":"db.example.com","password":"chart-passw0rd"}`, `"replicas":3`)
+}
+
+func TestTheOtherKindsMoveWithoutAWrite(t *testing.T) {
+	d := newDesk(t, "others")
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	check(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "shop.example.com"}, NotAfter: time.Now().Add(time.Hour)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	check(t, err)
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	check(t, os.WriteFile(filepath.Join(d.dir, "key.pem"), keyPEM, 0o600))
+	check(t, os.WriteFile(filepath.Join(d.dir, "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	d.run("tofu init; tofu apply -auto-approve -var cluster_id=" + d.Rancher.AddCluster("edge"))
+	d.printed = ""
+	writes := len(d.Rancher.Writes())
+
+	if said := d.run("muster migrate terraform.tfstate --out fleet --store-secrets"); strings.Contains(strings.ToLower(said), "left out") {
+		t.Errorf("something was left out:\n%s", said)
+	}
+	d.run("muster apply -f fleet; muster plan -f fleet; muster drift; cat fleet/*")
+
+	lacksSecrets(t, d.printed, "s3cret", string(keyPEM))
+	if extra := d.Rancher.Writes()[writes:]; len(extra) > 0 {
+		t.Errorf("Rancher was written to: %v", extra)
+	}
 }
 
 func TestAStateThatOpenTofuEncryptedIsNamedAsSuch(t *testing.T) {
