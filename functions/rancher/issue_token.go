@@ -7,6 +7,6 @@ import (
 
 var issueToken = functions.Step{
 	Name:        rancher.StepIssueToken,
-	Description: "Mints a token or a kubeconfig, and stores it as a secret output.",
-	Grants:      calling(storeOutputs()),
+	Description: "Mints a token or a kubeconfig, or reads an OIDC client's secret, and stores it as a secret output.",
+	Grants:      calling(functions.ReadInputs(), storeOutputs()),
 }

@@ -3,6 +3,7 @@ package rancher
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/muster/muster/shared/failure"
@@ -13,7 +14,7 @@ import (
 
 const accessModes = "required or restricted lets in those of allowedPrincipalIds, restricted also the members of clusters and projects, and unrestricted everyone whom the provider knows"
 
-func authConfigs() behaviour {
+func authConfigs(id string) behaviour {
 	return behaviour{
 		check: func(doc resource.Document, want api.Object) error {
 			if want["accessMode"] == nil && doc.Import == "" && want["enabled"] != false {
@@ -27,6 +28,9 @@ func authConfigs() behaviour {
 		defaults: func(want api.Object) {
 			if want["enabled"] == nil {
 				want["enabled"] = true
+			}
+			if id == "cognito" {
+				maps.Copy(want, unset(api.Object{"nameClaim": "cognito:username", "groupsClaim": "cognito:groups"}, want))
 			}
 		},
 		guard: func(ctx context.Context, v *view, s *subject, seen observation) (string, error) {

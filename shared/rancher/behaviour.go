@@ -36,6 +36,8 @@ type behaviour struct {
 	inspect func(s *subject, seen *observation)
 	// busy stands in for an object's state in telling whether Ready must wait.
 	busy func(object api.Object) bool
+	// obstacle gives a reason, found on the server, for which a create cannot work.
+	obstacle func(ctx context.Context, v *view, want api.Object) (string, error)
 	// prerequisite gives what a create must wait for.
 	prerequisite func(ctx context.Context, v *view, want api.Object) (string, error)
 	// driver names the node driver whose fields a spec needs.

@@ -74,15 +74,22 @@ func settingChanges(ctx context.Context, v *view, spec api.Object) (serverURL st
 	if want := cmp.Or(strings.TrimRight(strings.TrimSpace(spec.Text("serverUrl")), "/"), serverURL, v.client.URL()); want != serverURL {
 		changes = append(changes, settingChange{"serverUrl", "server-url", want, serverURL})
 	}
-	on, given := spec["telemetry"].(bool)
-	if !given {
-		return serverURL, changes, nil
+	for _, change := range []settingChange{
+		{property: "telemetry", setting: "telemetry-opt", want: map[bool]string{true: "in", false: "out"}[spec.Is("telemetry")]},
+		{property: "uiDefaultLanding", setting: "ui-default-landing", want: spec.Text("uiDefaultLanding")},
+	} {
+		if spec[change.property] == nil {
+			continue
+		}
+		have, exists, err := v.setting(ctx, change.setting)
+		if err != nil {
+			return "", nil, err
+		}
+		if change.have = have; exists && have != change.want {
+			changes = append(changes, change)
+		}
 	}
-	have, exists, err := v.setting(ctx, "telemetry-opt")
-	if want := map[bool]string{true: "in", false: "out"}[on]; exists && have != want {
-		changes = append(changes, settingChange{"telemetry", "telemetry-opt", want, have})
-	}
-	return serverURL, changes, err
+	return serverURL, changes, nil
 }
 
 func bootstrapTokenRequest(spec api.Object) tokenRequest {

@@ -139,14 +139,8 @@ func (k bootstraps) logIn(ctx context.Context, client *api.Client, s *subject, p
 		if candidate == "" {
 			continue
 		}
-		login := api.Object{"type": "localProvider", "username": adminUser, "password": candidate, "description": tokenRequest{Description: "Login"}.marked(s).Description}
-		session, err := client.As("").Call(ctx, http.MethodPost, "/v1-public/login", login)
-		if api.Status(err) == http.StatusNotFound {
-			session, err = client.As("").Call(ctx, http.MethodPost, "/v3-public/localProviders/local?action=login", login)
-		}
-		if api.Status(err) != http.StatusUnauthorized {
-			conceal(k.services, session.Text("token"))
-			return client.As(session.Text("token")), err
+		if admin, err := k.openSession(ctx, client, s, adminUser, candidate); api.Status(err) != http.StatusUnauthorized {
+			return admin, err
 		}
 	}
 	// Not final: a server that is still starting refuses the right password too.

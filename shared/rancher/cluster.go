@@ -3,6 +3,7 @@ package rancher
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/muster/muster/events"
@@ -27,7 +28,7 @@ func clusterObjects() behaviour {
 			return checkLabelName(doc, want)
 		},
 		defaults:      nameHostedBlock,
-		missingFields: lackingForCloud, inspect: inspectHosted, write: writeHosted, machines: hostedMachines, guard: guardUpgrade,
+		missingFields: lackingForCloud, inspect: inspectHosted, write: writeCluster, machines: hostedMachines, guard: guardUpgrade,
 		derive: func(ctx context.Context, v *view, cluster, _ api.Object) error {
 			return addProjectIDs(ctx, v, cluster.ID(), cluster)
 		},
@@ -35,6 +36,16 @@ func clusterObjects() behaviour {
 		contents: clusterContents,
 		isSystem: func(cluster api.Object) bool { return cluster.ID() == localCluster || cluster.Is("internal") },
 	}
+}
+
+func writeCluster(ctx context.Context, e *edit, body api.Object) error {
+	// These are maps in the API, in which a blank is no quantity.
+	for _, agent := range []string{"clusterAgentDeploymentCustomization", "fleetAgentDeploymentCustomization"} {
+		for _, amounts := range body.Object(agent, "overrideResourceRequirements") {
+			maps.DeleteFunc(api.AsObject(amounts), func(_ string, amount any) bool { return amount == "" })
+		}
+	}
+	return writeHosted(ctx, e, body)
 }
 
 // upgradeBlocks are those by which Rancher upgrades an imported cluster.

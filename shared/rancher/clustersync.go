@@ -2,6 +2,9 @@ package rancher
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/diff"
@@ -19,6 +22,8 @@ type syncObservation struct {
 	outputs      api.Object
 	agentProblem agentProblem
 	tokens       markedTokens
+	// catalog describes a chart repository that is awaited.
+	catalog string
 }
 
 func (k clusterSyncs) observe(ctx context.Context, v *view, s *subject) (seen syncObservation, err error) {
@@ -37,8 +42,36 @@ func (k clusterSyncs) observe(ctx context.Context, v *view, s *subject) (seen sy
 		if seen.agentProblem, err = findAgentProblem(ctx, v, seen.cluster); err != nil {
 			return seen, err
 		}
+	} else if s.Spec.Is("waitCatalogs") && !s.Settled && !v.bulk {
+		if seen.catalog, err = awaitedCatalog(ctx, v, id); err != nil {
+			return seen, err
+		}
 	}
 	return seen, addProjectIDs(ctx, v, id, seen.outputs)
+}
+
+func awaitedCatalog(ctx context.Context, v *view, clusterID string) (string, error) {
+	repos, err := v.all(ctx, place{V1: true, Scope: clusterID, Type: repoType})
+	if i := slices.IndexFunc(repos, isDownloading); i >= 0 {
+		return stateOf(repos[i]), nil
+	}
+	return "", err
+}
+
+const confirmWait = 5 * time.Second
+
+// confirm holds a decision back until stateConfirm looks in a row have been content.
+func confirm(s *subject, d provider.Decision) provider.Decision {
+	looks := int(s.Spec.Number("stateConfirm"))
+	switch {
+	case s.Settled || looks <= 1:
+	case d.Action != provider.ActionDone:
+		s.Memory.ReadyLooks = 0
+	case s.Memory.ReadyLooks < looks-1:
+		s.Memory.ReadyLooks++
+		return provider.Wait(confirmWait, fmt.Sprintf("the cluster has been ready in %d of %d looks", s.Memory.ReadyLooks, looks)).UpTo(hostedPatience)
+	}
+	return d
 }
 
 func (k clusterSyncs) next(s *subject, seen syncObservation) proposal {
@@ -66,8 +99,10 @@ func (k clusterSyncs) next(s *subject, seen syncObservation) proposal {
 		d.Diff = []events.Difference{diff.Of("synced", true, false)}
 	case s.Spec.Is("waitMonitoring") && seen.cluster.Is("enableClusterMonitoring") && monitored != "True" && !s.Settled:
 		d = provider.Wait(clusterWait, "waiting for the cluster's monitoring")
+	case seen.catalog != "":
+		d = provider.Wait(clusterWait, "waiting for the chart repositories; "+seen.catalog)
 	}
-	p := propose(d).then(s, func() proposal { return nextKubeconfig(s, seen.tokens, seen.cluster.ID()) })
+	p := propose(confirm(s, d)).then(s, func() proposal { return nextKubeconfig(s, seen.tokens, seen.cluster.ID()) })
 	addOutputs(s, seen.outputs, outputKubeconfig)
 	p.Outputs = seen.outputs
 	return p

@@ -18,6 +18,8 @@ type delta struct {
 	// rotated names the properties whose secrets are not the ones last sent.
 	rotated   []string
 	unchecked []string
+	// uncompared names those of rotated that an import has yet to compare. Only a step can, as a look reads no secret.
+	uncompared []string
 	// unsavedDefaults marks an auth config that shows defaults which it may not have stored.
 	unsavedDefaults bool
 }
@@ -54,8 +56,12 @@ func (e engine) compare(s *subject, at place, want, have api.Object) delta {
 	d.rotated = s.Memory.Stamps.Outdated(desired)
 
 	for _, p := range table {
-		if slices.Contains(d.rotated, p.Name) {
-			continue
+		if _, known := s.Memory.Stamps[p.Name]; slices.Contains(d.rotated, p.Name) {
+			isAbsent := func(secret property.Secret) bool { return property.At(have, secret.Path) == nil }
+			if known || !s.Imported || e.apiType != anyMachineType || slices.ContainsFunc(secrets[p.Name], isAbsent) {
+				continue
+			}
+			d.uncompared = append(d.uncompared, p.Name)
 		}
 		for _, secret := range secrets[p.Name] {
 			switch path, stored := secret.Path.String(), property.At(have, secret.Path); {
@@ -129,7 +135,7 @@ func (d delta) fixed() *diff.Change {
 func (d delta) report(s *subject) []events.Difference {
 	report := diff.Report(d.changes)
 	for _, name := range d.rotated {
-		if !s.Settled && !d.differs(name) {
+		if !s.Settled && !d.differs(name) && !slices.Contains(d.uncompared, name) {
 			report = append(report, diff.Secret(name))
 		}
 	}
@@ -143,4 +149,9 @@ func (r *row) reportNew(want api.Object) []events.Difference {
 		report = append(report, diff.Of(secret.Path.String(), "(secret)", nil))
 	}
 	return report
+}
+
+// ignore drops the difference in one property.
+func (d *delta) ignore(name string) {
+	d.changes = slices.DeleteFunc(d.changes, func(c diff.Change) bool { return c.Path[0] == name })
 }

@@ -177,7 +177,11 @@ func TestEveryPropertyNamesAFieldOfTheAPI(t *testing.T) {
 			var flags []string
 			for _, id := range in {
 				for _, name := range p.API {
-					id, flags = types[id].Fields[name], types[id].Flags[name]
+					if entry, isMap := strings.CutPrefix(id, "map["); isMap {
+						id, flags = strings.TrimSuffix(entry, "]"), nil
+					} else {
+						id, flags = types[id].Fields[name], types[id].Flags[name]
+					}
 				}
 				if field = id; field != "" {
 					break

@@ -87,7 +87,7 @@ func (e engine) defaultName(q provider.Query, want api.Object) {
 		}
 	}
 	if q.Name != "" && q.ID == "" && e.fixedID == "" && !strings.HasSuffix(e.apiType, "Logging") {
-		want[e.key()] = q.Name
+		want[e.key()] = cmp.Or(e.usualName, q.Name)
 	}
 }
 

@@ -38,7 +38,10 @@ func (e *edit) runHelm(ctx context.Context, action string) error {
 	}
 	// A chart of CRDs must be in place before the one that uses them.
 	input := api.Object{"namespace": e.at.Namespace, "charts": charts, "wait": want["wait"] != false || len(charts) > 1}
-	options := map[string]string{"disableHooks": "noHooks", "disableOpenApiValidation": "disableOpenAPIValidation", "projectId": "projectId"}
+	options := map[string]string{
+		"disableHooks": "noHooks", "disableOpenApiValidation": "disableOpenAPIValidation", "projectId": "projectId",
+		"skipSchemaValidation": "skipSchemaValidation",
+	}
 	if action == "upgrade" {
 		delete(options, "projectId")
 		options["forceUpgrade"], options["cleanupOnFail"] = "force", "cleanupOnFail"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -27,7 +28,11 @@ type tokenRequest struct {
 	ClusterID   string
 	// TTL is in seconds. Rancher cuts zero, or one too long, to its limit.
 	TTL float64
+	// Username is set for another user's token.
+	Username string `json:",omitempty"`
 }
+
+func (o tokenRequest) life() time.Duration { return time.Duration(o.TTL * float64(time.Second)) }
 
 func (o tokenRequest) digest() string { return encode.Digest(string(encode.JSON(o))) }
 
@@ -45,7 +50,7 @@ func splitMark(token api.Object) (description, nonce string) {
 }
 
 func createToken(ctx context.Context, client *api.Client, o tokenRequest) (api.Object, error) {
-	return client.CreateToken(ctx, o.Description, o.ClusterID, time.Duration(o.TTL*float64(time.Second)))
+	return client.CreateToken(ctx, o.Description, o.ClusterID, o.life())
 }
 
 // conceal keeps a token out of messages, and gives its secret half.
@@ -55,9 +60,14 @@ func conceal(services provider.Services, token string) string {
 	return secret
 }
 
-func revoke(ctx context.Context, client *api.Client, ids []string) error {
+func revoke(ctx context.Context, client *api.Client, ids []string) (err error) {
 	for _, id := range ids {
-		if err := client.Delete(ctx, managementPlace("token", id).path()); err != nil {
+		if api.IsExt(id) {
+			err = api.ExtTokens.Delete(ctx, client, id)
+		} else {
+			err = client.Delete(ctx, managementPlace("token", id).path())
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -178,7 +188,7 @@ func nextToken(s *subject, marked markedTokens, o tokenRequest, renew bool, outp
 func (r *row) issuesToken(doc resource.Document) bool {
 	var spec api.Object
 	_ = json.Unmarshal(doc.Spec, &spec) // the reader has checked it
-	return r.name == "Token" && doc.Import == "" || spec.Is("generateKubeconfig")
+	return r.isToken() && doc.Import == "" || spec.Is("generateKubeconfig")
 }
 
 // issue mints a token, and remembers it once store has put it in the outputs.
@@ -193,4 +203,15 @@ func (e engine) issue(ctx context.Context, client *api.Client, s *subject, o tok
 	s.Memory.Token = datesOf(token)
 	s.Memory.Token.RequestDigest, s.Memory.Token.Rotations = o.digest(), s.Rotations
 	return nil
+}
+
+// openSession logs a local user in. The session's token bears the mark, so one that a crash leaves is revoked later.
+func (e engine) openSession(ctx context.Context, client *api.Client, s *subject, username, password string) (*api.Client, error) {
+	login := api.Object{"type": "localProvider", "username": username, "password": password, "description": tokenRequest{Description: "Login"}.marked(s).Description}
+	session, err := client.As("").Call(ctx, http.MethodPost, "/v1-public/login", login)
+	if api.Status(err) == http.StatusNotFound {
+		session, err = client.As("").Call(ctx, http.MethodPost, "/v3-public/localProviders/local?action=login", login)
+	}
+	conceal(e.services, session.Text("token"))
+	return client.As(session.Text("token")), err
 }

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/muster/muster/shared/rancher/api"
 	"github.com/muster/muster/shared/rancher/property"
+	"github.com/muster/muster/shared/resource"
 )
 
 const (
@@ -40,6 +44,13 @@ func machineName(prefix, suffix string) string { return "nc-" + prefix + "-" + s
 func machineConfigs() behaviour {
 	return behaviour{
 		machines: machinesOfConfig, contents: poolUsing,
+		check: func(_ resource.Document, want api.Object) error {
+			if prefix := want.Text("generateName"); validation.IsDNS1123Subdomain(machineName(prefix, "xxxxx")) != nil {
+				return resource.Problem{Field: "spec.generateName", Cause: fmt.Sprintf(
+					"%q makes no name in Kubernetes: use lower-case letters, digits and dashes, with dots only between letters or digits", prefix)}
+			}
+			return nil
+		},
 		driver: func(table property.Table, want api.Object) string {
 			return driverOf(machineTypes[chosen(table, want)[0].Name])
 		},
@@ -64,7 +75,7 @@ func machineConfigs() behaviour {
 // machinesOfConfig finds a change that would have Rancher rebuild every machine of a pool.
 func machinesOfConfig(ctx context.Context, v *view, seen observation) ([]machineChange, error) {
 	for block := range machineTypes {
-		if !seen.differs(block) && !slices.Contains(seen.rotated, block) {
+		if !seen.differs(block) && (!slices.Contains(seen.rotated, block) || slices.Contains(seen.uncompared, block)) {
 			continue
 		}
 		if use, err := poolUsing(ctx, v, nil, seen); use != "" || err != nil {
@@ -96,4 +107,28 @@ func poolUsing(ctx context.Context, v *view, _ *subject, seen observation) (stri
 		}
 	}
 	return "", err
+}
+
+// missingMachineConfig names a pool whose config is not there. Rancher would take the cluster and never build it.
+// The pools of a cluster that is built are checked only if they get another config.
+func missingMachineConfig(ctx context.Context, v *view, seen observation) (string, error) {
+	pools := seen.want.Object("rkeConfig", "machinePools")
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		ref, had := pools.Object(name, "machineConfig"), seen.have.Object("rkeConfig", "machinePools", name, "machineConfig")
+		isAnother := ref.Text("kind") != had.Text("kind") || ref.Text("name") != had.Text("name")
+		if ref["apiVersion"] != nil && !strings.HasPrefix(ref.Text("apiVersion"), strings.TrimSuffix(machineGroup, ".")) ||
+			!isAnother && seen.object.Is("status", "ready") {
+			continue
+		}
+		at := place{V1: true, Type: machineGroup + strings.ToLower(ref.Text("kind")), Namespace: seen.want.Text("fleetNamespace"), ID: ref.Text("name")}
+		switch config, err := v.read(ctx, at.path()); {
+		case config != nil, api.Status(err) == http.StatusForbidden:
+		case err != nil && !api.LacksSchema(err):
+			return "", err
+		default:
+			return fmt.Sprintf("the pool %s names the machine config %s %s, which does not exist; take machineConfig.kind and .name from the outputs of a rancher.MachineConfigV2",
+				name, ref.Text("kind"), at.objectID()), nil
+		}
+	}
+	return "", nil
 }

@@ -45,6 +45,8 @@ type memory struct {
 	Fingerprints map[string]string `json:"prints,omitempty"`
 	// DefaultsSent is true once an auth config stores the defaults that it shows.
 	DefaultsSent bool `json:"defaultsSent,omitempty"`
+	// PasswordChangeAsked is true once a user has had the mustChangePassword that the document sets.
+	PasswordChangeAsked bool `json:"passwordChangeAsked,omitempty"`
 	// ExclusiveSince is the generation that turned exclusiveBindings on.
 	ExclusiveSince int64 `json:"exclusiveSince,omitempty"`
 	// LastMachineUpdate is what the last update did to machines, which a stack's rollback may undo.
@@ -53,6 +55,12 @@ type memory struct {
 	// SecretOutputs maps each secret output that may exist to its ARN, once that is known.
 	SecretOutputs map[string]string `json:"stored,omitempty"`
 	Token         storedToken       `json:"token,omitzero"`
+	// TokenHolders are the ids of the users for whom a CustomUserToken may have made tokens.
+	TokenHolders []string `json:"tokenHolders,omitempty"`
+	// ClientSecretDigest tells which secret of an OIDC client was stored.
+	ClientSecretDigest string `json:"clientSecret,omitempty"`
+	// ReadyLooks counts the looks in a row in which a ClusterSync found its cluster ready.
+	ReadyLooks int `json:"readyLooks,omitempty"`
 	// ManifestDigest is the digest of the manifest URL that was stored.
 	ManifestDigest string `json:"manifest,omitempty"`
 	// ProjectWaits counts the waits for the projects of a cluster that has no access.

@@ -2,6 +2,8 @@ package rancher
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -29,4 +31,18 @@ func checkKubernetesNames(want api.Object, fields ...string) error {
 		}
 	}
 	return problems.Err()
+}
+
+// Rancher puts a binding's name in a label.
+const longestStem = 54
+
+// stemOf starts the name of an object that replaces one of the same name.
+func stemOf(name string) string { return name[:min(len(name), longestStem)] + "-" }
+
+var replacementSuffix = regexp.MustCompile(`^[0-9a-f]{6}$`)
+
+// standsFor reports whether actual is a name that a replacement got in place of declared.
+func standsFor(actual, declared string) bool {
+	suffix, ok := strings.CutPrefix(actual, stemOf(declared))
+	return ok && replacementSuffix.MatchString(suffix)
 }

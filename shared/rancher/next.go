@@ -47,7 +47,7 @@ func (e engine) next(s *subject, seen observation) proposal {
 		if s.ID != "" {
 			p.Diff = []events.Difference{diff.Missing()}
 		} else {
-			p.Diff = e.reportNew(seen.want)
+			p.Diff = e.reportNew(e.properties().WithDefaults(seen.want))
 		}
 	} else {
 		p = proposal{Decision: e.nextIfPresent(s, seen), upkeep: e.upkeep(s, seen)}
@@ -242,7 +242,9 @@ func updateStep(seen observation) provider.Decision {
 	if len(seen.changes)+len(seen.rotated) == 0 {
 		d.Message = "saving the defaults that " + seen.at.String() + " shows and has not stored"
 	}
-	d.Change = provider.Update
+	if d.Change = provider.Update; len(seen.changes) == 0 && len(seen.uncompared) > 0 {
+		d.Change, d.Message = provider.NoChange, "comparing the secrets of "+seen.at.String()
+	}
 	return d
 }
 

@@ -13,12 +13,14 @@ import (
 
 // The secret outputs.
 const (
-	outputToken       = "token"
-	outputSecretKey   = "secretKey"
-	outputKubeconfig  = "kubeConfig"
-	outputManifest    = "manifestUrl"
-	outputNodeCommand = "nodeCommand"
-	outputPassword    = "adminPassword"
+	outputToken               = "token"
+	outputSecretKey           = "secretKey"
+	outputKubeconfig          = "kubeConfig"
+	outputManifest            = "manifestUrl"
+	outputNodeCommand         = "nodeCommand"
+	outputInsecureNodeCommand = "insecureNodeCommand"
+	outputClientSecret        = "clientSecret"
+	outputPassword            = "adminPassword"
 )
 
 // outputName holds a part of the mark, so that a new resource never overwrites

@@ -25,19 +25,38 @@ func (o ownToken) description(c connection.Connection) string {
 	return fmt.Sprintf("Muster connection %s (%s in %s %s)", c.Name, d.Prefix, d.Account, d.Region)
 }
 
-// The newer tokens are not in the /v3 API.
-func isRenewable(client *api.Client) bool {
-	return client.TokenName() != "" && !strings.HasPrefix(client.TokenName(), "ext/")
+// A connection keeps to the sort of token that it was given: before 2.15, /v3/tokens refuses an ext/ one.
+func usesExt(client *api.Client) bool { return api.IsExt(client.TokenName()) }
+
+func readOwnToken(ctx context.Context, client *api.Client) (api.Object, error) {
+	if usesExt(client) {
+		return api.ExtTokens.Get(ctx, client, client.TokenName())
+	}
+	return client.Get(ctx, managementPlace("token", client.TokenName()).path())
+}
+
+func listOwnTokens(ctx context.Context, client *api.Client) ([]api.Object, error) {
+	if usesExt(client) {
+		return api.ExtTokens.List(ctx, client, "")
+	}
+	return client.List(ctx, allTokens.collection(), nil)
+}
+
+func createOwnToken(ctx context.Context, client *api.Client, o tokenRequest) (api.Object, error) {
+	if usesExt(client) {
+		return client.CreateExtToken(ctx, o.Description, o.life())
+	}
+	return createToken(ctx, client, o)
 }
 
 // renew stores a new token when the old one is due. The old one goes only in the
 // next sweep, so that a step which has just read it is not refused.
 func (o ownToken) renew(ctx context.Context, c connection.Connection) error {
 	client, err := api.Open(ctx, o.services, c)
-	if err != nil || !isRenewable(client) {
+	if err != nil || client.TokenName() == "" {
 		return err
 	}
-	token, err := client.Get(ctx, managementPlace("token", client.TokenName()).path())
+	token, err := readOwnToken(ctx, client)
 	switch {
 	case err != nil:
 		return fmt.Errorf("check Muster's own token: %w", err)
@@ -62,7 +81,7 @@ func (o ownToken) renew(ctx context.Context, c connection.Connection) error {
 // replace stores a token made by maker, unless the connection's has changed from
 // old's meanwhile.
 func (o ownToken) replace(ctx context.Context, old, maker *api.Client, c connection.Connection, next tokenRequest) (api.Object, error) {
-	token, err := createToken(ctx, maker, next)
+	token, err := createOwnToken(ctx, maker, next)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +109,7 @@ func (o ownToken) retire(ctx context.Context, client *api.Client, c connection.C
 	if !ours {
 		return nil
 	}
-	tokens, err := client.List(ctx, allTokens.collection(), nil)
+	tokens, err := listOwnTokens(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -139,10 +158,7 @@ func (o ownToken) check(ctx context.Context, c connection.Connection) []provider
 		return failed(err)
 	}
 	findings := []provider.Check{{OK: true, Message: fmt.Sprintf("Rancher %s knows the token as that of %s (%s)", version, me.Text("username"), me.ID())}}
-	if !isRenewable(client) {
-		return append(findings, provider.Check{OK: true, Message: "Muster cannot renew an ext/ token: store another before it expires"})
-	}
-	token, err := v.read(ctx, managementPlace("token", client.TokenName()).path())
+	token, err := readOwnToken(ctx, client)
 	if err != nil {
 		return append(findings, failed(err)...)
 	}

@@ -32,13 +32,29 @@ func users() behaviour {
 			if err != nil {
 				return err
 			}
-			return e.client.Act(ctx, e.at.path(), "setpassword", api.Object{"newPassword": strings.TrimSpace(password)})
+			err = e.client.Act(ctx, e.at.path(), "setpassword", api.Object{"newPassword": strings.TrimSpace(password)})
+			if err == nil && e.want.Is(mustChange) {
+				// Setting a password clears the flag.
+				_, err = e.client.Put(ctx, e.at.path(), api.Object{mustChange: true})
+			}
+			return err
 		}}},
+		inspect: allowChosenPassword,
 		isSystem: func(user api.Object) bool {
 			return user.Text("username") == "" || isBootstrapped(user) || user.Is("me")
 		},
 		// A new user would have another id, and none of this one's bindings.
 		disablesImported: true,
+	}
+}
+
+const mustChange = "mustChangePassword"
+
+// allowChosenPassword asks for a new password once. Rancher clears the flag when the person has chosen one.
+func allowChosenPassword(s *subject, seen *observation) {
+	asked := s.Memory.PasswordChangeAsked || seen.have.Is(mustChange) || s.Settled || s.Import != "" && s.Memory.Place.ID == ""
+	if s.Memory.PasswordChangeAsked = asked && seen.want.Is(mustChange); s.Memory.PasswordChangeAsked {
+		seen.ignore(mustChange)
 	}
 }
 
@@ -66,6 +82,12 @@ func bindings() behaviour {
 				return resource.Problem{Field: "spec", Cause: "needs a user or a group, such as userId or groupPrincipalId"}
 			}
 			return nil
+		},
+		inspect: func(_ *subject, seen *observation) {
+			// Rancher refuses a second binding of one role, so the name cannot be had back without a gap.
+			if standsFor(seen.have.Text("name"), seen.want.Text("name")) {
+				seen.ignore("name")
+			}
 		},
 		isSystem: func(binding api.Object) bool {
 			name := binding.Text("name")
@@ -107,7 +129,33 @@ func roleTemplates() behaviour {
 }
 
 func globalRoles() behaviour {
-	return behaviour{isSystem: flagged("builtin"), contents: boundBy("globalRoleId", "globalRoleBinding")}
+	// The API maps each namespace straight to its rules, and a PUT replaces that map whole.
+	const inherited = "inheritedNamespacedRules"
+	return behaviour{
+		isSystem: flagged("builtin"), contents: boundBy("globalRoleId", "globalRoleBinding"),
+		derive: func(_ context.Context, _ *view, role, _ api.Object) error {
+			entries := api.Object{}
+			for namespace, rules := range role.Object(inherited) {
+				entries[namespace] = api.Object{"rules": rules}
+			}
+			role[inherited] = entries
+			return nil
+		},
+		write: func(_ context.Context, e *edit, body api.Object) error {
+			if e.object == nil && e.want[inherited] == nil || e.object != nil && !e.due(inherited) {
+				return nil
+			}
+			all := overlay(e.object.Object(inherited), nil)
+			for namespace := range e.s.Memory.Set[inherited] {
+				delete(all, namespace)
+			}
+			for namespace, entry := range e.want.Object(inherited) {
+				all[namespace] = e.properties().Get(inherited).Elem.Fields.Patch(api.AsObject(entry))["rules"]
+			}
+			body[inherited] = all
+			return nil
+		},
+	}
 }
 
 // boundBy names the bindings that would lose their role. Muster's own have gone by then, as dependants.

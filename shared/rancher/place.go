@@ -99,7 +99,7 @@ func (p place) String() string {
 }
 
 func (p place) isRanchersOwn() bool {
-	return clusterOf(p.Scope) == localCluster || p.Scope == "" && p.Namespace == localWorkspace
+	return clusterOf(p.Scope) == localCluster || p.Scope == "" && (p.Namespace == localWorkspace || p.Namespace == localCluster)
 }
 
 func clusterOf(projectID string) string {
@@ -120,7 +120,9 @@ func (r *row) home(want api.Object) place {
 		at.Scope = clusterOf(want.Text("projectId"))
 	case inProject:
 		at.Scope = want.Text("projectId")
-	case v1Management, v1InCluster:
+	case v1Management:
+		at.Namespace = want.Text(r.namespace)
+	case v1InCluster:
 		at.Scope, at.Namespace = want.Text("clusterId"), want.Text(r.namespace)
 	case management:
 	}
@@ -134,6 +136,8 @@ func (r *row) placeFields(at place) api.Object {
 		return api.Object{"projectId": at.Scope}
 	case !at.V1:
 		return nil
+	case r.scope == v1Management:
+		return api.Object{"name": at.ID, r.namespace: at.Namespace}
 	case r.namespace == "":
 		return api.Object{"clusterId": at.Scope, "name": at.ID}
 	}

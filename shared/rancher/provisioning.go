@@ -26,7 +26,7 @@ const (
 // provisioningObjects is the part of ClusterV2 that the plain engine drives.
 func provisioningObjects() behaviour {
 	return behaviour{
-		derive: readProvisioning, write: writeProvisioning, machines: poolMachines, implied: drainByDefault,
+		derive: readProvisioning, write: writeProvisioning, machines: poolMachines, implied: completeProvisioning,
 		check: func(doc resource.Document, want api.Object) error {
 			if doc.Import == "" && want["rkeConfig"] != nil && want.Text("kubernetesVersion") == "" {
 				return resource.Problem{Field: "spec.kubernetesVersion", Cause: "is required with rkeConfig"}
@@ -113,6 +113,12 @@ func (k provisionedClusters) observe(ctx context.Context, v *view, s *subject) (
 	if seen.observation, err = k.engine.observe(ctx, v, s); err != nil || seen.refusal != "" || s.Deleting {
 		return seen, err
 	}
+	// A plan may also make the config, which the document comes after by dependsOn alone.
+	if !v.bulk && seen.cannotCreate == "" {
+		if seen.refusal, err = missingMachineConfig(ctx, v, seen.observation); err != nil || seen.refusal != "" {
+			return seen, err
+		}
+	}
 	if !seen.object.Is("status", "ready") {
 		agent := seen.have
 		if agent == nil {
@@ -144,7 +150,7 @@ func (k provisionedClusters) next(s *subject, seen clusterObservation) proposal 
 	p = p.then(s, func() proposal { return nextProvisioning(s, seen) })
 	if s.Memory.ManifestDigest != "" {
 		registration := api.Object{}
-		addOutputs(s, registration, outputManifest, outputNodeCommand)
+		addOutputs(s, registration, registrationOutputs...)
 		outputs["clusterRegistrationToken"] = registration
 	}
 	return p
@@ -153,9 +159,13 @@ func (k provisionedClusters) next(s *subject, seen clusterObservation) proposal 
 // nextProvisioning waits until a cluster with pools is built. Any other needs only its manifest URL.
 func nextProvisioning(s *subject, seen clusterObservation) proposal {
 	id, url, pooled := managementID(seen.object), manifestURL(seen.registration), hasPools(seen.object)
+	outputs, incomplete := []string{outputManifest, outputNodeCommand}, false
+	if seen.object.At("spec", "rkeConfig") != nil && seen.registration.Text(outputInsecureNodeCommand) != "" {
+		outputs, incomplete = registrationOutputs, s.Memory.SecretOutputs[outputInsecureNodeCommand] == ""
+	}
 	switch {
-	case url != "" && s.Memory.ManifestDigest != encode.Digest(url):
-		return storeRegistration(s, id, outputManifest, outputNodeCommand)
+	case url != "" && (s.Memory.ManifestDigest != encode.Digest(url) || incomplete):
+		return storeRegistration(s, id, outputs...)
 	case url != "", seen.ignoreProgress, id != "" && (pooled && isBuilt(seen.object) || !pooled && !needsManifestURL(s)):
 		return propose(seen.agentProblem.doneWithWarning())
 	case seen.agentProblem.blocks(pooled):

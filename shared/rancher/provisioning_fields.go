@@ -53,8 +53,16 @@ func readProvisioning(_ context.Context, _ *view, object, want api.Object) error
 	return nil
 }
 
-// drainByDefault takes a drain block to mean draining. Rancher ignores one that does not say so.
-func drainByDefault(want api.Object) { setDraining(want.Object("rkeConfig"), true) }
+// completeProvisioning takes a drain block to mean draining, and a taint to mean NoSchedule. Rancher
+// ignores the one and refuses the other if it does not say so.
+func completeProvisioning(want api.Object) {
+	setDraining(want.Object("rkeConfig"), true)
+	for _, pool := range want.Object("rkeConfig", "machinePools") {
+		for _, taint := range api.AsObject(pool).Objects("taints") {
+			maps.Copy(taint, unset(api.Object{"effect": "NoSchedule"}, taint))
+		}
+	}
+}
 
 // setDraining fills in the drain blocks that lack enabled.
 func setDraining(rke api.Object, enabled bool) {

@@ -54,10 +54,12 @@ func referenceText() string {
 		}
 		fmt.Fprintf(&page, "\nOutputs beside the inputs: %s.\n", strings.Join(outputs, ", "))
 	}
-	page.WriteString("\n## Pulumi properties that are left out\n\n| Property | Why |\n|---|---|\n")
+	page.WriteString("\n## Properties that are left out\n\nOf Terraform's provider and of Pulumi's. `*` is any kind that has it.\n\n| Property | Why |\n|---|---|\n")
 	var lines []string
-	for path, reason := range unmapped {
-		lines = append(lines, fmt.Sprintf("| `%s` | %s |\n", path, reason))
+	for _, reasons := range []map[string]string{unmapped, leftOut} {
+		for path, reason := range reasons {
+			lines = append(lines, fmt.Sprintf("| `%s` | %s |\n", path, reason))
+		}
 	}
 	slices.Sort(lines)
 	return page.String() + strings.Join(lines, "")
@@ -77,13 +79,13 @@ func summary(r *row) string {
 		types = "`" + strings.Join(r.types(), "`, `") + "`"
 	}
 	switch {
-	case r.replaceable || r.name == "Token":
+	case r.replaceable || r.isToken():
 		fixed = "replaced"
 	case len(r.properties().With(property.Fixed|property.Choice)) > 0:
 		fixed = "refused"
 	}
 	switch {
-	case r.apiType == "" || r.lookupOnly:
+	case r.apiType == "" && !r.isToken() || r.lookupOnly:
 		deletion = "nothing to delete"
 	case r.retainReason != "":
 		deletion = "retains"
@@ -152,6 +154,12 @@ func notes(f resource.Field, p *property.Property) string {
 	}
 	if f.Doc != "" {
 		parts = append(parts, strings.ReplaceAll(f.Doc, "|", `\|`))
+	}
+	if p != nil && p.Default != nil {
+		parts = append(parts, fmt.Sprintf("A new object gets `%v`.", p.Default))
+	}
+	for _, alias := range f.Aliases {
+		parts = append(parts, "Also `"+alias+"`.")
 	}
 	if p != nil && strings.Join(p.API, ".") != p.Name {
 		parts = append(parts, "API: `"+strings.Join(p.API, ".")+"`.")

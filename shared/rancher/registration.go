@@ -17,6 +17,8 @@ const (
 	manifestPath     = "/v3/import/"
 )
 
+var registrationOutputs = []string{outputManifest, outputNodeCommand, outputInsecureNodeCommand}
+
 func registrationOf(clusterID string) place {
 	return managementPlace("clusterRegistrationToken", clusterID+":"+registrationName)
 }
@@ -74,7 +76,7 @@ func (e engine) storeRegistration(ctx context.Context, client *api.Client, s *su
 	if err != nil {
 		return err
 	}
-	for _, output := range []string{outputManifest, outputNodeCommand} {
+	for _, output := range registrationOutputs {
 		if _, expected := s.Memory.SecretOutputs[output]; expected && registration.Text(output) != "" {
 			if err := e.storeOutput(ctx, s, output, registration.Text(output)); err != nil {
 				return err

@@ -18,7 +18,7 @@ const repoType = "catalog.cattle.io.clusterrepo"
 func repositories() behaviour {
 	return behaviour{
 		check: checkRepository, derive: readRepository, write: writeRepository,
-		busy:     func(repo api.Object) bool { return repo.At("spec", "enabled") != false && !isDownloaded(repo) },
+		busy:     isDownloading,
 		isSystem: named("rancher-charts", "rancher-partner-charts", "rancher-rke2-charts"),
 	}
 }
@@ -78,6 +78,10 @@ func asDER(text string) string {
 		return ""
 	}
 	return base64.StdEncoding.EncodeToString(der)
+}
+
+func isDownloading(repo api.Object) bool {
+	return repo.At("spec", "enabled") != false && !isDownloaded(repo)
 }
 
 func isDownloaded(repo api.Object) bool {

@@ -48,6 +48,8 @@ type row struct {
 	identity identity
 	// nameField is the field that identity is about. Default: name.
 	nameField string
+	// usualName is the default of spec.name, if that is not the document's name.
+	usualName string
 	// fixedID is the id of a kind's only object.
 	fixedID string
 	// resend names the fields that every PUT must hold in full. whole names those that it may
@@ -95,6 +97,8 @@ type row struct {
 
 func (r *row) kind() string { return "rancher." + r.name }
 
+func (r *row) isToken() bool { return strings.HasSuffix(r.name, "Token") }
+
 func (r *row) key() string { return cmp.Or(r.nameField, "name") }
 
 // properties reads the kind's table on first use. A test reads them all.
@@ -140,7 +144,7 @@ func (r *row) newDescription() resource.Kind {
 	if r.apiType == "cluster" || r.apiType == provisioningType {
 		kind.ClusterLabels = clusterLabels
 	}
-	if r.name == "Token" || r.name == "Cluster" || r.name == "ClusterSync" {
+	if r.isToken() || r.name == "Cluster" || r.name == "ClusterSync" {
 		kind.Rotatable = r.issuesToken
 	}
 	if r.apiType == provisioningType {
@@ -162,7 +166,7 @@ func (r *row) checkDocument(doc resource.Document) error {
 		return err
 	}
 	if r.isV1() {
-		if err := checkKubernetesNames(want, "clusterId", "name", "generateName", "repoName", r.namespace); err != nil {
+		if err := checkKubernetesNames(want, "clusterId", "name", "repoName", r.namespace); err != nil {
 			return err
 		}
 	}
@@ -187,7 +191,7 @@ func (r *row) desired(spec api.Object, name string, imported bool) (api.Object, 
 		return want, err
 	}
 	if p := r.properties().Get("name"); p != nil && !p.Is(property.Output) && want.Text("name") == "" && r.identity != anyName {
-		want["name"] = name
+		want["name"] = cmp.Or(r.usualName, name)
 	}
 	if r.defaultNamespace != "" && want[r.namespace] == nil {
 		want[r.namespace] = r.defaultNamespace

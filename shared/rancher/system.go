@@ -34,10 +34,10 @@ func Kinds() []resource.Kind {
 	return kinds
 }
 
-// Kind describes one kind, whatever the case of its name, and reads no other kind's table.
+// Kind describes one kind, by its name or the provider's in any case, and reads no other kind's table.
 func Kind(name string) (resource.Kind, bool) {
 	for _, r := range rows() {
-		if strings.EqualFold(r.kind(), name) {
+		if strings.EqualFold(r.kind(), name) || r.name == providerNames[strings.ToLower(name)] {
 			return r.describe(), true
 		}
 	}
@@ -60,6 +60,12 @@ func System(services provider.Services) provider.System {
 			drivers = append(drivers, bind(e, clusterSyncs{e}))
 		case "Token":
 			drivers = append(drivers, bind(e, tokens{e}))
+		case "CustomUserToken":
+			drivers = append(drivers, bind(e, userTokens{e}))
+		case "OidcClient":
+			drivers = append(drivers, bind(e, oidcClients{e}))
+		case "Principal":
+			drivers = append(drivers, bind(e, principals{e}))
 		case "Bootstrap":
 			drivers = append(drivers, bind(e, bootstraps{e}))
 		default:

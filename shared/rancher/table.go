@@ -29,10 +29,13 @@ var rows = sync.OnceValue(func() []*row {
 		},
 		authConfig("AuthConfigAdfs", "AD FS", "adfsConfig", "adfs", ""),
 		authConfig("AuthConfigAzureAd", "Microsoft Entra ID", "azureADConfig", "azuread", ""),
+		authConfig("AuthConfigCognito", "Amazon Cognito", "cognitoConfig", "cognito", "2.12"),
 		authConfig("AuthConfigFreeIpa", "FreeIPA", "freeIpaConfig", "freeipa", ""),
 		authConfig("AuthConfigGenericOidc", "any OpenID Connect provider", "genericOIDCConfig", "genericoidc", "2.9"),
 		authConfig("AuthConfigGithub", "GitHub", "githubConfig", "github", ""),
+		authConfig("AuthConfigGithubApp", "a GitHub App", "githubAppConfig", "githubapp", "2.13"),
 		authConfig("AuthConfigKeycloak", "Keycloak, over SAML", "keyCloakConfig", "keycloak", ""),
+		authConfig("AuthConfigKeycloakOidc", "Keycloak, over OpenID Connect", "keyCloakOIDCConfig", "keycloakoidc", "2.6"),
 		authConfig("AuthConfigOkta", "Okta, over SAML", "oktaConfig", "okta", ""),
 		authConfig("AuthConfigOpenLdap", "OpenLDAP", "openLdapConfig", "openldap", ""),
 		authConfig("AuthConfigPing", "PingIdentity, over SAML", "pingConfig", "ping", ""),
@@ -63,6 +66,10 @@ var rows = sync.OnceValue(func() []*row {
 			admin: true, waits: true, behaviour: drivers("builtIn"),
 		},
 		logging("ClusterLogging", "Where a cluster's logs go.", "clusterLogging"),
+		{
+			name: "ClusterProxyConfigV2", doc: "Lets a cluster's service accounts reach it through Rancher.", apiType: "management.cattle.io.clusterproxyconfig",
+			scope: v1Management, identity: uniqueName, namespace: "clusterId", usualName: "clusterproxyconfig", since: "2.9", replaceable: true,
+		},
 		binding("ClusterRoleTemplateBinding", "Gives a user or a group a role in a cluster.", "clusterRoleTemplateBinding", false),
 		{
 			name: "ClusterScan", doc: "The result of a CIS scan. For look-ups only.", apiType: "clusterScan", lookupOnly: true,
@@ -78,6 +85,10 @@ var rows = sync.OnceValue(func() []*row {
 			identity: uniqueName, namespace: "fleetNamespace", defaultNamespace: fleetNamespace, since: "2.6", bindings: "ClusterRoleTemplateBinding", behaviour: provisioningObjects(),
 		},
 		keyedData("ConfigMapV2", "ConfigMap"),
+		{
+			name: "CustomUserToken", doc: "An API token of another local user, renewed before it expires.", admin: true, deletesImported: true,
+			behaviour: behaviour{check: checkTTL("ttl")},
+		},
 		{
 			name: "EtcdBackup", doc: "A snapshot of an RKE1 cluster's etcd.", apiType: "etcdBackup", identity: uniqueName,
 			removedIn: "2.12", successor: "the etcd snapshots of rancher.ClusterV2", behaviour: etcdBackups(),
@@ -116,6 +127,10 @@ var rows = sync.OnceValue(func() []*row {
 			removedIn: "2.9", successor: monitoringChart, replaceable: true,
 		},
 		{
+			name: "OidcClient", doc: "An application that logs people in with Rancher as its OpenID Connect provider.", apiType: "oidcClient", identity: uniqueName,
+			since: "2.12", admin: true, behaviour: behaviour{obstacle: oidcProviderOff},
+		},
+		{
 			name: "PodSecurityAdmissionTemplate", doc: "Pod Security Admission settings that a cluster can name.",
 			apiType: "podSecurityAdmissionConfigurationTemplate", identity: uniqueName, since: "2.7.2", replaceable: true,
 			behaviour: behaviour{isSystem: named("rancher-privileged", "rancher-restricted")},
@@ -125,6 +140,7 @@ var rows = sync.OnceValue(func() []*row {
 			apiType: "podSecurityPolicyTemplate", identity: uniqueName, removedIn: "2.9", successor: "rancher.PodSecurityAdmissionTemplate", replaceable: true,
 			behaviour: behaviour{isSystem: named("restricted", "restricted-noroot", "unrestricted")},
 		},
+		{name: "Principal", doc: "A user or a group of an auth provider, whose id a binding takes. For look-ups only.", apiType: "principal", lookupOnly: true},
 		{
 			name: "Project", doc: "A group of namespaces in a cluster, with its members and quotas.", apiType: "project",
 			waits: true, usableEarly: true, teams: resource.TeamsWrite, inventoried: true, bindings: "ProjectRoleTemplateBinding", behaviour: projects(),
@@ -153,10 +169,16 @@ var rows = sync.OnceValue(func() []*row {
 	}
 })
 
+// providerNames gives the row for each type that Terraform and Pulumi name otherwise, in lower case.
+var providerNames = map[string]string{
+	"rancher.authconfigactivedirectory":                 "ActiveDirectory",
+	"rancher.podsecurityadmissionconfigurationtemplate": "PodSecurityAdmissionTemplate",
+}
+
 func authConfig(name, provider, apiType, id, since string) *row {
 	return &row{
 		name: name, doc: "Lets people log in with " + provider + ".", apiType: apiType, identity: builtIn, fixedID: id, since: since, admin: true,
-		retainReason: "disabling an auth provider removes its users, their tokens and their bindings", behaviour: authConfigs(),
+		retainReason: "disabling an auth provider removes its users, their tokens and their bindings", behaviour: authConfigs(id),
 	}
 }
 

@@ -57,7 +57,7 @@ type tokenObservation struct {
 }
 
 func tokenRequestOf(spec api.Object) tokenRequest {
-	return tokenRequest{Description: spec.Text("description"), ClusterID: spec.Text("clusterId"), TTL: spec.Number("ttl")}
+	return tokenRequest{Description: spec.Text("description"), ClusterID: spec.Text("clusterId"), TTL: spec.Number("ttl"), Username: spec.Text("username")}
 }
 
 func (k tokens) observe(ctx context.Context, v *view, s *subject) (seen tokenObservation, err error) {
@@ -112,6 +112,11 @@ func (k tokens) do(ctx context.Context, client *api.Client, step provider.Step, 
 	if step.Name != StepIssueToken {
 		return k.engine.do(ctx, client, step, s)
 	}
+	return k.issueAsOutputs(ctx, client, s)
+}
+
+// issueAsOutputs makes a token for the client's user.
+func (k tokens) issueAsOutputs(ctx context.Context, client *api.Client, s *subject) error {
 	err := k.issue(ctx, client, s, tokenRequestOf(s.Spec), func(token string) error {
 		if err := k.storeOutput(ctx, s, outputToken, token); err != nil {
 			return err

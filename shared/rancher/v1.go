@@ -134,6 +134,11 @@ func (d v1) update(ctx context.Context, e *edit) error {
 	isWrong := func(have api.Object) func(property.Secret) bool {
 		return func(s property.Secret) bool { return property.At(revealed, s.Path) != property.At(have, s.Path) }
 	}
+	if len(e.changes) == 0 && len(e.uncompared) > 0 && slices.ContainsFunc(secrets, isWrong(e.have)) {
+		// The next look takes it for a rotated secret, and weighs what sending it would do.
+		e.s.Memory.Stamps.Record(e.uncompared[0], "another")
+		return nil
+	}
 	for _, secret := range secrets {
 		if isWrong(e.have)(secret) {
 			part.Set(property.At(revealed, secret.Path), secret.Path...)

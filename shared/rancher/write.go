@@ -97,7 +97,13 @@ func (e *edit) writer(ctx context.Context, apiType string) *property.Writer {
 func (e *edit) post(ctx context.Context, name string) error {
 	s, v := e.s, newView(e.client, false)
 	e.at = e.home(e.want)
-	answer, err := e.dialect().create(ctx, e, name)
+	if e.want[e.key()] != nil {
+		e.want[e.key()] = name
+	}
+	// Defaults are sent once and never compared, so a later release may change them.
+	complete := *e
+	complete.want = e.properties().WithDefaults(e.want)
+	answer, err := e.dialect().create(ctx, &complete, name)
 	if s.Memory.CreateRefused = err != nil && !failure.InDoubt(err); err != nil {
 		return v.classify(ctx, e.at, err)
 	}

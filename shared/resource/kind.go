@@ -48,6 +48,8 @@ type Field struct {
 	Name string
 	Doc  string
 	Type *Type
+	// Aliases are other tools' names for it, which a document may use.
+	Aliases []string
 	// Required is not demanded of an import or a look-up.
 	Required bool
 	// Switch marks a block that means something even when it is empty.

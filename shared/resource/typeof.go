@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -76,7 +77,7 @@ func fieldsOf(t reflect.Type) []Field {
 	return fields
 }
 
-// Field finds a property whatever its case and underscores. A block also
+// Field finds a property or an alias whatever its case and underscores. A block also
 // answers to the plural that Pulumi gives to its one-item list.
 func (t *Type) Field(name string) (Field, bool) {
 	if t == nil {
@@ -89,7 +90,7 @@ func (t *Type) Field(name string) (Field, bool) {
 	}
 	name = fold(name)
 	for _, f := range t.Fields {
-		if fold(f.Name) == name {
+		if fold(f.Name) == name || slices.ContainsFunc(f.Aliases, func(alias string) bool { return fold(alias) == name }) {
 			return f, true
 		}
 	}

@@ -27,8 +27,11 @@ func (t Table) Normalize(spec api.Object) (api.Object, error) {
 func (t Table) normalize(spec api.Object, path string, problems *resource.Problems) api.Object {
 	want := make(api.Object, len(spec))
 	for _, p := range t {
-		if value := spec[p.Name]; value != nil {
-			want[p.Name] = p.normalize(value, path+"."+p.Name, problems)
+		if spec[p.Name] == nil {
+			continue
+		}
+		if value := p.normalize(spec[p.Name], path+"."+p.Name, problems); value != nil {
+			want[p.Name] = value
 		}
 	}
 	return want
@@ -88,6 +91,10 @@ func (p *Property) fromText(text string) (any, error) {
 		// The parser's error is dropped, as it can quote a secret.
 		if yaml.Unmarshal([]byte(text), &object) != nil {
 			return nil, errors.New("must be an object in YAML or JSON")
+		}
+		if object == nil {
+			// Blank text, or only comments, sets nothing.
+			return nil, nil
 		}
 		return object, nil
 	}

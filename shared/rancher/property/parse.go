@@ -1,6 +1,7 @@
 package property
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -115,6 +116,12 @@ func (p *Property) mark(word string) error {
 	switch word, value, _ := strings.Cut(word, "="); word {
 	case "api":
 		p.API = strings.Split(value, ".")
+	case "also":
+		p.Aliases = strings.Split(value, "|")
+	case "default":
+		if p.Default = value; p.Shape != resource.String {
+			return json.Unmarshal([]byte(value), &p.Default)
+		}
 	case "hyphens":
 		p.API = []string{hyphenate(p.Name)}
 	case "enum":

@@ -42,6 +42,10 @@ const (
 type Property struct {
 	Name string
 	Doc  string
+	// Aliases are Terraform's or Pulumi's names for it, where they differ by more than case.
+	Aliases []string
+	// Default is what a new object gets if its spec has no value.
+	Default any
 	// API is the path of its field in the enclosing API object.
 	API   []string
 	Shape resource.Shape
@@ -114,7 +118,7 @@ func (t Table) SpecType() *resource.Type { return t.Without(Output).objectType()
 func (t Table) OutputsType() *resource.Type {
 	outputs := &resource.Type{Shape: resource.Object, Fields: []resource.Field{{Name: "id", Doc: "Rancher's id.", Type: &resource.Type{Shape: resource.String}}}}
 	for _, p := range t {
-		field := resource.Field{Name: p.Name, Doc: p.Doc}
+		field := resource.Field{Name: p.Name, Doc: p.Doc, Aliases: p.Aliases}
 		switch {
 		case p.Is(Output):
 			field.Type = p.typ()
@@ -134,7 +138,7 @@ func (t Table) OutputsType() *resource.Type {
 func (t Table) objectType() *resource.Type {
 	fields := make([]resource.Field, len(t))
 	for i, p := range t {
-		fields[i] = resource.Field{Name: p.Name, Doc: p.Doc, Type: p.typ(), Required: p.Is(Required)}
+		fields[i] = resource.Field{Name: p.Name, Doc: p.Doc, Aliases: p.Aliases, Type: p.typ(), Required: p.Is(Required)}
 		fields[i].Type.Hidden = p.Is(Sensitive)
 	}
 	return &resource.Type{Shape: resource.Object, Fields: fields}

@@ -179,7 +179,7 @@ func (s *Server) AddUser(username string, globalRoles ...string) string {
 // AgeToken makes a token, given by name or as name:secret, as if it had been made that much earlier.
 func (s *Server) AgeToken(token string, by time.Duration) {
 	name, _, _ := strings.Cut(token, ":")
-	s.Edit("token", name, func(o Object) {
+	s.Edit(tokenType(name), name, func(o Object) {
 		for _, field := range []string{"created", "expiresAt"} {
 			if date, err := time.Parse(time.RFC3339, text(o, field)); err == nil {
 				o[field] = timestamp(date.Add(-by))

@@ -61,6 +61,7 @@ func (s *Server) kindTable() map[string]*kind {
 		"user":                       s.userKind(),
 		"token":                      s.tokenKind(),
 		"authConfig":                 s.authConfigKind(),
+		"oidcClient":                 s.oidcClientKind(),
 		"ldapConfig":                 {},
 		"principal":                  {collectionActions: map[string]actionFunc{"search": s.searchPrincipals}},
 		"roleTemplate":               {prefix: "rt-", finalized: true, admit: s.admitRoleTemplate, guard: s.guardRoleTemplate},

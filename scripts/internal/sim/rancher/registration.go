@@ -49,6 +49,9 @@ func (s *Server) showRegistration(_ *call, shown Object) {
 	shown["command"] = "kubectl apply -f " + url
 	shown["insecureCommand"] = "curl --insecure -sfL " + url + " | kubectl apply -f -"
 	shown["nodeCommand"] = "sudo docker run -d --privileged --restart=unless-stopped --net=host " + join
+	if !s.legacy() {
+		shown["insecureNodeCommand"] = "curl --insecure -fL " + server + "/system-agent-install.sh | sudo sh -s - --server " + server + " --token " + token
+	}
 	shown["windowsNodeCommand"] = `PowerShell -NoLogo -NonInteractive -Command "& {docker run ` + join + ` | iex}"`
 }
 

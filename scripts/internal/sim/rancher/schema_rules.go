@@ -10,7 +10,7 @@ import (
 var authProviders = map[string]string{
 	"activedirectory": "activeDirectoryConfig", "adfs": "adfsConfig", "azuread": "azureADConfig", "freeipa": "freeIpaConfig",
 	"genericoidc": "genericOIDCConfig", "github": "githubConfig", "keycloak": "keyCloakConfig", "okta": "oktaConfig",
-	"openldap": "openLdapConfig", "ping": "pingConfig",
+	"cognito": "cognitoConfig", "githubapp": "githubAppConfig", "keycloakoidc": "keyCloakOIDCConfig", "openldap": "openLdapConfig", "ping": "pingConfig",
 }
 
 const readOnly = "nocreate noupdate"
@@ -28,7 +28,7 @@ var unlistedRules = map[string]map[string]string{
 	// In these, name is the Kubernetes name.
 	"app catalog clusterCatalog projectCatalog clusterRegistrationToken clusterRoleTemplateBinding projectRoleTemplateBinding " +
 		"globalRoleBinding etcdBackup multiClusterApp nodePool podSecurityPolicyTemplate podSecurityAdmissionConfigurationTemplate " +
-		"clusterScan setting feature token": {"name": "noupdate type=dnsLabel"},
+		"clusterScan oidcClient setting feature token": {"name": "noupdate type=dnsLabel"},
 	"secret certificate dockerCredential namespacedSecret namespacedCertificate namespacedDockerCredential": {
 		"name": "noupdate type=hostname", "projectId": "noupdate ref=project", "kind": "noupdate",
 	},
@@ -62,10 +62,10 @@ var unlistedRules = map[string]map[string]string{
 	"azureCloudProvider":        {"aadClientSecret aadClientCertPassword": "password"},
 	"s3CredentialConfig":        {"secretKey": "password"},
 	// Booleans and numbers that are pointers, and so can be unset.
-	"podSecurityPolicyTemplate": {"allowPrivilegeEscalation defaultAllowPrivilegeEscalation": "nullable"},
-	"secret namespacedSecret":   {"immutable": "nullable"},
-	"genericOIDCConfig":         {"groupSearchEnabled": "nullable"},
-	"eksClusterConfigSpec":      {"ebsCSIDriver privateAccess publicAccess secretsEncryption": "nullable"},
+	"podSecurityPolicyTemplate":                          {"allowPrivilegeEscalation defaultAllowPrivilegeEscalation": "nullable"},
+	"secret namespacedSecret":                            {"immutable": "nullable"},
+	"genericOIDCConfig cognitoConfig keyCloakOIDCConfig": {"groupSearchEnabled": "nullable"},
+	"eksClusterConfigSpec":                               {"ebsCSIDriver privateAccess publicAccess secretsEncryption": "nullable"},
 }
 
 func (set *schemaSet) addUnlistedRules() {

@@ -25,7 +25,7 @@ func (s *Server) seed() {
 		token["token"] = s.options.AdminToken
 	}
 	for id, typeID := range authProviders {
-		if id != "genericoidc" || !s.legacy() {
+		if s.schemas(managementScope).types[typeID] != nil {
 			s.insert("authConfig", id, Object{"name": id, "type": typeID, "enabled": false})
 		}
 	}
@@ -57,7 +57,7 @@ func (s *Server) seedSettings() {
 			"agent-tls-mode": "strict", "auth-token-max-ttl-minutes": "129600", "kubeconfig-default-token-ttl-minutes": "43200",
 			"password-min-length": "12", "crt-default-ttl-minutes": "43200",
 		})
-		maps.Copy(features, map[string]bool{"v3-public": true, "harvester": true, "continuous-delivery": true, "multi-cluster-management": true})
+		maps.Copy(features, map[string]bool{"v3-public": true, "oidc-provider": false, "harvester": true, "continuous-delivery": true, "multi-cluster-management": true})
 	}
 	for name, value := range defaults {
 		s.insert("setting", name, Object{"name": name, "default": value, "value": ""})
@@ -69,7 +69,7 @@ func (s *Server) seedSettings() {
 		s.find("setting", "first-login").set(Object{"value": "false"})
 	}
 	for name, on := range features {
-		status := Object{"default": on, "dynamic": name != "fleet"}
+		status := Object{"default": on, "dynamic": name != "fleet" && name != "oidc-provider"}
 		if name == "multi-cluster-management" {
 			status["lockedValue"] = true
 		}
@@ -80,17 +80,31 @@ func (s *Server) seedSettings() {
 func (s *Server) seedRoles() {
 	for context, roles := range map[string]map[string]string{
 		"cluster": {
-			"cluster-owner": "Cluster Owner", "cluster-member": "Cluster Member", "projects-create": "Create Projects",
-			"projects-view": "View All Projects", "nodes-view": "View Nodes", "nodes-manage": "Manage Nodes",
+			"cluster-admin": "Kubernetes cluster-admin", "cluster-owner": "Cluster Owner", "cluster-member": "Cluster Member",
+			"projects-create": "Create Projects", "projects-view": "View All Projects", "nodes-manage": "Manage Nodes",
+			"nodes-view": "View Nodes", "storage-manage": "Manage Storage", "clusterroletemplatebindings-manage": "Manage Cluster Members",
+			"clusterroletemplatebindings-view": "View Cluster Members", "clustercatalogs-manage": "Manage Cluster Catalogs", "clustercatalogs-view": "View Cluster Catalogs",
+			"backups-manage": "Manage Cluster Backups", "navlinks-manage": "Manage Navlinks",
 		},
 		"project": {
-			"project-owner": "Project Owner", "project-member": "Project Member", "read-only": "Read-only", "create-ns": "Create Namespaces",
-			"workloads-manage": "Manage Workloads", "workloads-view": "View Workloads", "secrets-manage": "Manage Secrets", "secrets-view": "View Secrets",
 			"admin": "Kubernetes admin", "edit": "Kubernetes edit", "view": "Kubernetes view",
+			"project-owner": "Project Owner", "project-member": "Project Member", "read-only": "Read-only",
+			"create-ns": "Create Namespaces", "workloads-manage": "Manage Workloads", "workloads-view": "View Workloads",
+			"ingress-manage": "Manage Ingress", "ingress-view": "View Ingress", "services-manage": "Manage Services",
+			"services-view": "View Services", "secrets-manage": "Manage Secrets", "secrets-view": "View Secrets",
+			"configmaps-manage": "Manage Config Maps", "configmaps-view": "View Config Maps", "persistentvolumeclaims-manage": "Manage Volumes",
+			"persistentvolumeclaims-view": "View Volumes", "serviceaccounts-manage": "Manage Service Accounts", "serviceaccounts-view": "View Service Accounts",
+			"projectroletemplatebindings-manage": "Manage Project Members", "projectroletemplatebindings-view": "View Project Members", "project-monitoring-readonly": "Project Monitoring View Role",
+			"monitoring-ui-view": "View Monitoring", "navlinks-view": "View Navlinks",
+		},
+		"": {
+			"events-view": "View Events",
 		},
 	} {
 		for id, name := range roles {
-			s.insert("roleTemplate", id, Object{"name": name, "context": context, "builtin": true, context + "CreatorDefault": id == context+"-owner"})
+			s.insert("roleTemplate", id, Object{
+				"name": name, "context": context, "builtin": true, "clusterCreatorDefault": id == "cluster-owner", "projectCreatorDefault": id == "project-owner",
+			})
 		}
 	}
 	for id, name := range map[string]string{

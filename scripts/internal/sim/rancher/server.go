@@ -105,7 +105,7 @@ type reply struct {
 const maxBody = 2 << 20
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if path := strings.Split(strings.Trim(r.URL.Path, "/"), "/"); proxied(path) && s.options.Downstream != nil {
+	if path := strings.Split(strings.Trim(r.URL.Path, "/"), "/"); proxied(path) && !isKubeTokens(path) && s.options.Downstream != nil {
 		s.proxy(w, r, path)
 		return
 	}
@@ -169,6 +169,8 @@ func (s *Server) route(c *call) (reply, error) {
 		return reply{}, err
 	}
 	switch {
+	case isKubeTokens(c.path):
+		return s.routeKubeTokens(c)
 	case c.path[0] == "v3":
 		return s.routeNorman(c, c.path[1:])
 	case c.path[0] == "v1":

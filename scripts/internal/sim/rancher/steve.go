@@ -21,6 +21,7 @@ const (
 	operationType    = "catalog.cattle.io.operation"
 	provisioningType = "provisioning.cattle.io.cluster"
 	settingType      = "management.cattle.io.setting"
+	proxyConfigType  = "management.cattle.io.clusterproxyconfig"
 	claimType        = "persistentvolumeclaim"
 	machineConfigs   = "rke-machine-config.cattle.io."
 )
@@ -70,6 +71,8 @@ func (s *Server) steveKind(clusterID, id string) *steveKind {
 		k = steveKind{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", readOnly: true}
 	case id == settingType && clusterID == localCluster:
 		k = steveKind{apiVersion: "management.cattle.io/v3", kind: "Setting", readOnly: true}
+	case id == proxyConfigType && provisions:
+		k = steveKind{apiVersion: "management.cattle.io/v3", kind: "ClusterProxyConfig", namespaced: true, admit: s.admitProxyConfig}
 	case id == provisioningType && provisions:
 		k = s.provisioningKind()
 	case strings.HasPrefix(id, machineConfigs) && steveFields()[id] != nil && provisions && s.object("nodeDriver", driver)["state"] == "active":

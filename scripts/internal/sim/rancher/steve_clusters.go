@@ -93,3 +93,10 @@ func (s *Server) mirrorCluster(r *record) {
 	status["conditions"] = []any{Object{"type": "Created", "status": "True"}, Object{"type": "Updated", "status": word}, Object{"type": "Ready", "status": word}}
 	s.setSteveState(r, text(cluster.Object, "state"), p, text(cluster.Object, "transitioningMessage"))
 }
+
+func (s *Server) admitProxyConfig(o, old Object) error {
+	if old == nil && len(s.all(StevePrefix+proxyConfigType).where("namespaceId", text(o, "metadata", "namespace"))) > 0 {
+		return webhookDenies("there may only be one clusterproxyconfig object defined per cluster")
+	}
+	return nil
+}

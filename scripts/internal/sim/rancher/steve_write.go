@@ -116,7 +116,9 @@ func (s *Server) steveCreate(c *call, k *steveKind, namespace string) (reply, er
 	metadata := Object{"name": name}
 	if k.namespaced {
 		namespace = cmp.Or(namespace, text(c.body, "metadata", "namespace"))
-		if metadata["namespace"] = namespace; s.find("namespace", c.key(namespace)) == nil {
+		// Rancher keeps a namespace for each cluster in its own.
+		ofCluster := c.clusterID == localCluster && s.find("cluster", namespace) != nil
+		if metadata["namespace"] = namespace; s.find("namespace", c.key(namespace)) == nil && !ofCluster {
 			return reply{}, notFound("namespaces", namespace)
 		}
 	}

@@ -83,7 +83,7 @@ func (s *Server) authenticate(c *call) error {
 		return errUnauthenticated
 	}
 	name, _, _ := strings.Cut(presented, ":")
-	token := s.object("token", name)
+	token := s.object(tokenType(name), name)
 	user := s.object("user", text(token, "userId"))
 	if token["token"] != presented || token["enabled"] == false || expired(token) || user == nil || user["enabled"] == false {
 		return errUnauthenticated

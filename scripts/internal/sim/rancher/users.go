@@ -84,11 +84,26 @@ func (s *Server) changePassword(c *call, _ *record) (any, error) {
 	return nil, s.storePassword(user, text(c.body, "newPassword"))
 }
 
+// directory holds what an auth provider knows, which only a search shows.
+const directory = "directory"
+
+// AddGroup makes a group known to an auth provider, by an id such as github_team://1.
+func (s *Server) AddGroup(id, name string) {
+	defer s.lock()()
+	provider, _, _ := strings.Cut(id, "_")
+	s.insert(directory, id, Object{"name": name, "principalType": "group", "provider": provider})
+}
+
 func (s *Server) searchPrincipals(c *call, _ *record) (any, error) {
 	data := []Object{}
 	for _, user := range s.all("user").sorted {
 		if name := text(user.Object, "username"); name != "" && strings.HasPrefix(name, text(c.body, "name")) && c.body["principalType"] != "group" {
 			data = append(data, Object{"id": "local://" + user.key, "type": "principal", "loginName": name, "name": user.Object["name"], "principalType": "user", "provider": "local"})
+		}
+	}
+	for _, r := range s.all(directory).sorted {
+		if sort := text(c.body, "principalType"); strings.HasPrefix(text(r.Object, "name"), text(c.body, "name")) && (sort == "" || sort == r.Object["principalType"]) {
+			data = append(data, Object{"id": r.key, "type": "principal", "name": r.Object["name"], "principalType": r.Object["principalType"], "provider": r.Object["provider"]})
 		}
 	}
 	return Object{"type": "collection", "resourceType": "principal", "data": data}, nil

@@ -50,7 +50,7 @@ func TestEveryKindLivesItsLife(t *testing.T) {
 func TestNoKindIsWithoutALife(t *testing.T) {
 	t.Parallel()
 	// These make no object of their own, and have tests of their own.
-	covered := []string{"Bootstrap", "ClusterScan", "ClusterSync"}
+	covered := []string{"Bootstrap", "ClusterScan", "ClusterSync", "CustomUserToken", "Principal"}
 	for _, l := range lives() {
 		covered = append(covered, l.kind)
 	}
@@ -70,6 +70,7 @@ func (s *site) furnish(version sim.Version) {
 	s.PutSecret("muster/inputs/key", key)
 	s.name("$certificate", strings.ReplaceAll(certificate, "\n", `\n`))
 	s.name("$key", strings.TrimSpace(key))
+	s.Rancher.Edit("feature", "oidc-provider", func(o sim.Object) { o["value"] = true })
 	if version == sim.V2_5 {
 		s.name("$notifier", s.make("/v3/notifiers", sim.Object{"name": "n", "clusterId": s.cluster, "slackConfig": sim.Object{"url": "https://hook"}}))
 		s.name("$clusterGroup", s.make("/v3/clusteralertgroups", sim.Object{"name": "g", "clusterId": s.cluster}))

@@ -47,6 +47,13 @@ func directoryLife(kind, more string) life {
 	return life{kind: kind, apiType: "authConfig", spec: directory + ", " + more, facts: directoryFacts, from: "old", to: "new", becomes: "userSearchBase=ou=new", stays: disabled}
 }
 
+func oidcLife(kind, since, facts string) life {
+	return life{
+		kind: kind, apiType: "authConfig", since: since, stays: disabled, spec: `clientId: id, clientSecret: $one, accessMode: required, issuer: i, rancherUrl: r, groups_field: old`,
+		facts: "enabled=true groupsClaim=old " + facts, from: "old", to: "new", becomes: "groupsClaim=new",
+	}
+}
+
 func alertGroupLife(kind, apiType, parent string) life {
 	return life{
 		kind: kind, apiType: apiType, gone: "2.9", spec: parent + `, groupWaitSeconds: 5, recipients: [{notifierId: "$notifier", recipient: old}]`,
@@ -96,6 +103,13 @@ func v3Lives() []life {
 			kind: "AuthConfigGithub", apiType: "authConfig", stays: disabled, spec: `clientId: old, clientSecret: $one, accessMode: required`,
 			facts: "enabled=true clientSecret=" + password, from: "old", to: "new", becomes: "clientId=new",
 		},
+		{
+			kind: "AuthConfigGithubApp", apiType: "authConfig", since: "2.13", stays: disabled,
+			spec:  `appId: 1, clientId: old, clientSecret: $one, privateKey: $two, accessMode: required`,
+			facts: "enabled=true appId=1 tls=true privateKey=" + otherPassword, from: "old", to: "new", becomes: "clientId=new",
+		},
+		oidcLife("AuthConfigCognito", "2.12", "nameClaim=cognito:username"),
+		oidcLife("AuthConfigKeycloakOidc", "2.6", "nameClaim="),
 		samlLife("AuthConfigKeycloak"),
 		samlLife("AuthConfigOkta"),
 		directoryLife("AuthConfigOpenLdap", `serviceAccountDistinguishedName: "cn=svc", testUsername: ann, testPassword: $two`),
@@ -176,6 +190,10 @@ func v3Lives() []life {
 			becomes: "pagerdutyConfig/serviceKey=" + otherPassword + " slackConfig=",
 		},
 		{
+			kind: "OidcClient", apiType: "oidcClient", since: "2.12", spec: `redirectUris: ["https://old.example.com"]`,
+			facts: "tokenExpirationSeconds=3600", from: "old", to: "new", becomes: "redirectURIs/0=https://new.example.com",
+		},
+		{
 			kind: "PodSecurityAdmissionTemplate", apiType: "podSecurityAdmissionConfigurationTemplate", since: "2.7.2",
 			spec:  `defaults: {enforce: baseline, enforceVersion: latest}, exemptions: {namespaces: [a]}`,
 			facts: "configuration/defaults/enforce-version=latest configuration/exemptions/namespaces/0=a", from: "baseline", to: "restricted",
@@ -244,6 +262,13 @@ func v1Lives() []life {
 			becomes: "spec/gitRepo=https://git.test/a spec/url= spec/clientSecret= spec/caBundle=",
 			tamper: func(s *site) {
 				s.Rancher.Edit(sim.StevePrefix+repoType, s.cluster+"/it", func(o sim.Object) { o["spec"].(sim.Object)["enabled"] = false })
+			}, drift: "enabled",
+		},
+		{
+			kind: "ClusterProxyConfigV2", apiType: sim.StevePrefix + "management.cattle.io.clusterproxyconfig", since: "2.9", spec: `clusterId: $cluster, enabled: true`,
+			facts: "id=$cluster/clusterproxyconfig enabled=true", from: "true", to: "false", becomes: "enabled=false",
+			tamper: func(s *site) {
+				s.patch("/v1/management.cattle.io.clusterproxyconfig/$cluster/clusterproxyconfig", `{"enabled":true}`)
 			}, drift: "enabled",
 		},
 		{
