@@ -8,12 +8,6 @@ import (
 	"github.com/muster/muster/shared/rancher"
 )
 
-// rancherKinds lists the kinds whose names are not the provider's.
-var rancherKinds = map[string]string{
-	"authconfigactivedirectory":                 "ActiveDirectory",
-	"podsecurityadmissionconfigurationtemplate": "PodSecurityAdmissionTemplate",
-}
-
 const tokenStays = "Muster cannot renew a token that it did not make; declare a new one, move its readers to that, and let the old tool destroy this one"
 
 // rancherStays says why a kind is not taken over.
@@ -27,17 +21,13 @@ var rancherStays = map[string]string{
 var rancherComputed = map[string][]string{
 	"rancher.AppV2":           {"annotations", "labels", "clusterName", "deploymentValues", "systemDefaultRegistry"},
 	"rancher.App":             {"revisionId"},
-	"rancher.Cluster":         {"caCert", "istioEnabled"},
+	"rancher.Cluster":         {"istioEnabled"},
 	"rancher.ClusterV2":       {"kubeConfig"},
 	"rancher.MachineConfigV2": {"generateName"},
 }
 
 func (m *migration) fromRancher(d *draft, o *object, outputs tree) error {
-	name := o.sort
-	if own, differs := rancherKinds[name]; differs {
-		name = own
-	}
-	if err := m.setKind(d, "rancher."+name); err != nil {
+	if err := m.setKind(d, "rancher."+o.sort); err != nil {
 		return err
 	}
 	kind, id := d.kind.Name, textAt(outputs, "id")
