@@ -178,10 +178,10 @@ func parsed(value any) any {
 
 // value gives nil for what is left out.
 func (c *converter) value(t *resource.Type, value any, at place) any {
-	switch {
-	case value == nil:
+	switch value {
+	case nil:
 		return nil
-	case value == resource.Placeholder:
+	case resource.Placeholder:
 		return c.withhold(at)
 	}
 	switch t.Shape {

@@ -169,7 +169,7 @@ func TestTheGuideMovesAPulumiStack(t *testing.T) {
 		"Cluster::edge: Pulumi will not forget it while urn:pulumi:prod::platform::aws:route53/record:Record::edge's name depends on it")
 
 	sh.wantNoWritesOutside()
-	sh.read(folder+"/calls").says("state delete --yes database\nstate delete --yes project\nstate delete --yes --force edge\n").omits("member")
+	sh.read(folder + "/calls").says("state delete --yes database\nstate delete --yes project\nstate delete --yes --force edge\n").omits("member")
 	sh.read(folder+"/fleet/*").says("projectId: {fromResource: rancher.Project/project, output: id}").omits("t0ken", "correct horse", "Y29ycmVjdCBob3JzZQ", "cattle.io", "driver")
 	if got := sh.Secret("muster/inputs/migrated/rancher.Secret/database"); got != `{"data.password":"correct horse"}` {
 		t.Errorf("the secret holds %s, want the plain value", got)

@@ -67,6 +67,14 @@ func (d *desk) run(script string, says ...string) string {
 	return out
 }
 
+// wantAllImportable tries the other way over, from the server.
+func (d *desk) wantAllImportable() {
+	d.t.Helper()
+	if said := d.run("muster import --all --out found; cat found/*\nmuster plan -f found # exits 2"); !regexp.MustCompile(`Plan: \d\d import\.`).MatchString(said) {
+		d.t.Errorf("want a plan of imports alone:\n%s", said)
+	}
+}
+
 func holds(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -102,6 +110,8 @@ func TestTheGuideMovesWhatOpenTofuBuiltAndNothingIsWrittenOrDestroyed(t *testing
 	d.run("tofu init; tofu apply -auto-approve -target=rancher2_cluster.edge")
 	d.Rancher.ConnectAgent(strings.Trim(d.run("echo rancher2_cluster.edge.id | tofu console"), "\"\n"))
 	d.run("tofu apply -auto-approve; cp terraform.tfstate before.tfstate")
+	d.wantAllImportable()
+	// The server shows the licence as any other entry of a ConfigMap; only the state marks it.
 	d.printed = ""
 	writes := len(d.Rancher.Writes())
 	steps := guide(t, "From Terraform or OpenTofu")
@@ -163,6 +173,7 @@ func TestTheOtherKindsMoveWithoutAWrite(t *testing.T) {
 	d.printed = ""
 	writes := len(d.Rancher.Writes())
 
+	d.wantAllImportable()
 	if said := d.run("muster migrate terraform.tfstate --out fleet --store-secrets"); strings.Contains(strings.ToLower(said), "left out") {
 		t.Errorf("something was left out:\n%s", said)
 	}
