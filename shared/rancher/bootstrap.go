@@ -107,11 +107,14 @@ func secretIn(spec api.Object, name string) *resource.Secret {
 func passwordIsDue(s *subject) bool {
 	last, set := s.Memory.Stamps["password"]
 	ref := secretIn(s.Spec, "password")
-	return !set || ref != nil && last != s.SecretStamp(ref)
+	return !set && !s.Imported || ref != nil && last != s.SecretStamp(ref)
 }
 
+// isAdopted is true of an import, whose server was set up by another. As with any imported token, it has none of its own.
+func isAdopted(s *subject) bool { return s.Imported && s.Memory.Token.ID == "" }
+
 func tokenIsDue(s *subject) bool {
-	return s.Memory.Token.RequestDigest != bootstrapTokenRequest(s.Spec).digest() || s.Memory.Token.due(s.Now)
+	return !isAdopted(s) && (s.Memory.Token.RequestDigest != bootstrapTokenRequest(s.Spec).digest() || s.Memory.Token.due(s.Now))
 }
 
 func (k bootstraps) next(s *subject, seen bootstrapObservation) proposal {
@@ -122,9 +125,11 @@ func (k bootstraps) next(s *subject, seen bootstrapObservation) proposal {
 		kept := slices.DeleteFunc(slices.Sorted(maps.Values(s.Memory.SecretOutputs)), func(arn string) bool { return arn == "" })
 		return propose(provider.Done(strings.TrimSuffix("the server stays as it is, and so do its secrets: "+strings.Join(kept, ", "), ": ")))
 	}
-	s.ID = bootstrapID
+	if s.ID = bootstrapID; s.AlreadySent {
+		s.Memory.Stamps.Record("password", s.SecretStamp(secretIn(s.Spec, "password")))
+	}
 	step := provider.Act(StepBootstrap, "setting up the admin's password, tokens and settings")
-	if s.Memory.Token.ID == "" {
+	if s.Memory.Token.ID == "" && !s.Imported {
 		step.Change = provider.Create
 	}
 

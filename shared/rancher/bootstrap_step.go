@@ -19,6 +19,12 @@ const adminUser = "admin"
 // do runs the whole of Bootstrap, and can start again after a crash anywhere:
 // each secret is stored before the server depends on it.
 func (k bootstraps) do(ctx context.Context, client *api.Client, step provider.Step, s *subject) error {
+	if isAdopted(s) && !passwordIsDue(s) && client.HasToken() {
+		if s.Memory.Token.Issuing = false; step.UpkeepOnly {
+			return nil
+		}
+		return writeSettings(ctx, client, s.Spec)
+	}
 	password, err := k.newPassword(ctx, s)
 	if err != nil {
 		return err

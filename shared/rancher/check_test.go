@@ -38,7 +38,7 @@ func TestMistakesAreCaughtOffline(t *testing.T) {
 		{"CatalogV2", "clusterId: c, url: 'https://charts.test', caBundle: '-----BEGIN X'", "exactly one certificate"},
 		{"Catalog", "url: u, scope: project", "spec.scope"},
 		{"ClusterLogging", "clusterId: c, kind: kafka, syslogConfig: {endpoint: e}", "the config block is for syslog"},
-		{"RoleTemplate", "defaultRole: true", "spec.context"},
+		{"MachineConfigV2", "generateName: Nodes, digitaloceanConfig: {}", "spec.generateName"},
 		{"Token", "ttl: -1", "in seconds"},
 		{"ClusterScan", "clusterId: c", "readOnly"},
 		{"App", "projectId: p, targetNamespace: n, catalogName: c, templateName: t, valuesYaml: 'a: b', secretValuesYaml: " + secret, "keep one"},

@@ -37,7 +37,7 @@ func (k clusterSyncs) observe(ctx context.Context, v *view, s *subject) (seen sy
 	if seen.cluster, err = v.get(ctx, managementPlace("cluster", id)); err != nil || seen.cluster == nil {
 		return seen, err
 	}
-	seen.outputs = api.Object{"id": id, "synced": isConnected(seen.cluster)}
+	seen.outputs = api.Object{"id": id, "clusterId": id, "synced": isConnected(seen.cluster)}
 	if !isConnected(seen.cluster) {
 		if seen.agentProblem, err = findAgentProblem(ctx, v, seen.cluster); err != nil {
 			return seen, err

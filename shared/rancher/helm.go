@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -17,7 +18,11 @@ import (
 	"github.com/muster/muster/shared/rancher/property"
 )
 
-const operationType = "catalog.cattle.io.operation"
+const (
+	operationType = "catalog.cattle.io.operation"
+	// helmTimeout is the provider's, as large charts outlast Helm's own five minutes.
+	helmTimeout = 10 * time.Minute
+)
 
 func (e *edit) startOperation(ctx context.Context, on place, action string, input api.Object) error {
 	answer, err := e.client.Call(ctx, http.MethodPost, on.path()+"?action="+action, input)
@@ -37,7 +42,7 @@ func (e *edit) runHelm(ctx context.Context, action string) error {
 		return hadNoEffect(err)
 	}
 	// A chart of CRDs must be in place before the one that uses them.
-	input := api.Object{"namespace": e.at.Namespace, "charts": charts, "wait": want["wait"] != false || len(charts) > 1}
+	input := api.Object{"namespace": e.at.Namespace, "charts": charts, "wait": want["wait"] != false || len(charts) > 1, "timeout": helmTimeout.String()}
 	options := map[string]string{
 		"disableHooks": "noHooks", "disableOpenApiValidation": "disableOpenAPIValidation", "projectId": "projectId",
 		"skipSchemaValidation": "skipSchemaValidation",

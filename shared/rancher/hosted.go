@@ -28,7 +28,7 @@ type hostedBlock struct {
 }
 
 var hostedBlocks = []hostedBlock{
-	{"eksConfigV2", "eksConfig", "nodeGroups", "eksStatus", "desiredSize", []string{"kubernetesVersion"}, nil, eksDefaults, eksGroupDefaults},
+	{"eksConfigV2", "eksConfig", "nodeGroups", "eksStatus", "desiredSize", []string{"kubernetesVersion", "region"}, nil, eksDefaults, eksGroupDefaults},
 	{"aksConfigV2", "aksConfig", "nodePools", "aksStatus", "count", []string{"resourceGroup", "resourceLocation", "kubernetesVersion"}, []string{"vmSize"}, aksDefaults, aksPoolDefaults},
 	{"gkeConfigV2", "gkeConfig", "nodePools", "gkeStatus", "initialNodeCount", []string{"kubernetesVersion"}, []string{"initialNodeCount"}, gkeDefaults, gkePoolDefaults},
 }

@@ -43,7 +43,9 @@ func eksGroupDefaults(config, group api.Object) api.Object {
 	return defaults
 }
 
-func aksDefaults(config api.Object) api.Object { return api.Object{"dnsPrefix": config["clusterName"]} }
+func aksDefaults(config api.Object) api.Object {
+	return api.Object{"dnsPrefix": config["clusterName"], "outboundType": "loadBalancer"}
+}
 
 func aksPoolDefaults(_, pool api.Object) api.Object {
 	return api.Object{"count": max(1, pool.Number("minCount")), "maxPods": 110, "mode": "System", "osDiskSizeGB": 128, "osDiskType": "Managed", "osType": "Linux"}
@@ -53,7 +55,7 @@ func gkeDefaults(api.Object) api.Object {
 	return api.Object{
 		"enableKubernetesAlpha": false, "networkPolicyEnabled": false, "locations": []any{}, "labels": api.Object{},
 		"clusterIpv4Cidr": "", "loggingService": "", "monitoringService": "", "network": "", "subnetwork": "", "maintenanceWindow": "",
-		"clusterAddons": api.Object{}, "ipAllocationPolicy": api.Object{}, "privateClusterConfig": api.Object{}, "masterAuthorizedNetworks": api.Object{},
+		"clusterAddons": api.Object{}, "ipAllocationPolicy": api.Object{"useIpAliases": true}, "privateClusterConfig": api.Object{}, "masterAuthorizedNetworks": api.Object{},
 	}
 }
 
@@ -122,6 +124,7 @@ func writeHosted(_ context.Context, e *edit, body api.Object) error {
 		config, isUnmade := overlay(stored, sent), e.object == nil || creationFailed(e.object)
 		if isUnmade && !config.Is("imported") {
 			maps.Copy(sent, unset(b.defaults(config), config))
+			config = overlay(config, sent)
 		}
 		for _, group := range sent.Objects(b.groups) {
 			had := groupNamed(stored.Objects(b.groups), groupName(group))

@@ -101,12 +101,6 @@ func bindings() behaviour {
 
 func roleTemplates() behaviour {
 	return behaviour{
-		check: func(doc resource.Document, want api.Object) error {
-			if want.Is("defaultRole") && want.Text("context") == "" && doc.Import == "" {
-				return resource.Problem{Field: "spec.context", Cause: "is needed with defaultRole: cluster or project"}
-			}
-			return nil
-		},
 		derive: func(_ context.Context, _ *view, role, _ api.Object) error {
 			role["defaultRole"] = role.Is(role.Text("context") + "CreatorDefault")
 			return nil

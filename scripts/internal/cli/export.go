@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/state"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -55,6 +57,8 @@ as (hidden), which apply refuses; an applier gets them with --show-hidden.`,
 					docs = append(docs, doc)
 				default:
 					doc.Import = cmp.Or(r.ID, doc.Import)
+					// Elsewhere the secrets have other versions, and would be sent again.
+					doc.AlreadySent = doc.Import != "" && r.Status == state.Ready && (len(r.Unchecked) > 0 || bytes.Contains(doc.Spec, []byte(`"fromSecret"`)))
 					docs = append(docs, doc)
 				}
 			}

@@ -271,7 +271,7 @@ func (s *site) ownToken() string {
 // works reports whether Rancher holds a token with this name and secret.
 func (s *site) works(token string) bool {
 	name, _, _ := strings.Cut(token, ":")
-	return token != "" && s.Rancher.Object("token", name)["token"] == token
+	return token != "" && (s.Rancher.Object("token", name)["token"] == token || s.Rancher.Object(sim.ExtToken, name)["token"] == token)
 }
 
 func (s *site) secretOutputs() []string {

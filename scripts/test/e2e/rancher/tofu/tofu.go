@@ -69,7 +69,7 @@ func (w *Workspace) Run(ctx context.Context, args ...string) (string, error) {
 	command.Dir, command.Env = w.dir, w.env
 	out, err := command.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("tofu %s: %w\n%s", args[0], err, out[max(0, len(out)-30000):])
+		return "", fmt.Errorf("tofu %s: %w\n%s", args[0], err, out[max(0, len(out)-8000):])
 	}
 	return string(out), nil
 }
