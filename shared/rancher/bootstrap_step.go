@@ -19,6 +19,12 @@ const adminUser = "admin"
 // do runs the whole of Bootstrap, and can start again after a crash anywhere:
 // each secret is stored before the server depends on it.
 func (k bootstraps) do(ctx context.Context, client *api.Client, step provider.Step, s *subject) error {
+	if isAdopted(s) && !passwordIsDue(s) && client.HasToken() {
+		if s.Memory.Token.Issuing = false; step.UpkeepOnly {
+			return nil
+		}
+		return writeSettings(ctx, client, s.Spec)
+	}
 	password, err := k.newPassword(ctx, s)
 	if err != nil {
 		return err
@@ -139,14 +145,8 @@ func (k bootstraps) logIn(ctx context.Context, client *api.Client, s *subject, p
 		if candidate == "" {
 			continue
 		}
-		login := api.Object{"type": "localProvider", "username": adminUser, "password": candidate, "description": tokenRequest{Description: "Login"}.marked(s).Description}
-		session, err := client.As("").Call(ctx, http.MethodPost, "/v1-public/login", login)
-		if api.Status(err) == http.StatusNotFound {
-			session, err = client.As("").Call(ctx, http.MethodPost, "/v3-public/localProviders/local?action=login", login)
-		}
-		if api.Status(err) != http.StatusUnauthorized {
-			conceal(k.services, session.Text("token"))
-			return client.As(session.Text("token")), err
+		if admin, err := k.openSession(ctx, client, s, adminUser, candidate); api.Status(err) != http.StatusUnauthorized {
+			return admin, err
 		}
 	}
 	// Not final: a server that is still starting refuses the right password too.
