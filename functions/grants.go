@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/shared/catalog"
+	"github.com/muster/muster/shared/secrets"
 	"github.com/muster/muster/shared/store"
 )
 
@@ -43,8 +44,8 @@ func ReadInputs() Grant { return documentSecrets("GetSecretValue") }
 
 func documentSecrets(action string) Grant {
 	grant := Secrets("inputs/", action)
-	// CloudHSM's outputs are left out: an admin password is for no document.
-	grant.Resources = append(grant.Resources, secretsARN("outputs/rancher/"))
+	// Of CloudHSM's outputs, an admin's password is for no document.
+	grant.Resources = append(grant.Resources, secretsARN("outputs/rancher/"), secretsARN("outputs/cloudhsm/*/"+secrets.CryptoUserPassword+"-"))
 	return grant
 }
 

@@ -40,7 +40,7 @@ type ActivationInstanceProps struct {
 }
 
 // ActivationInstance is a host with cloudhsm-cli, tagged for one deployment. It
-// can read a cluster's admin password only while it activates that cluster.
+// can read a password only while it runs a script of Muster's that needs it.
 type ActivationInstance struct {
 	Instance awsec2.Instance
 	// InstanceID is for a cluster's spec.activation.instanceId.
@@ -74,7 +74,7 @@ func NewActivationInstance(scope constructs.Construct, id string, props Activati
 	// At first boot the package lock can be held, and a new NAT gateway not yet routing.
 	instance.AddUserData(new(installCloudHSMCLI))
 	awscdk.Tags_Of(instance.Instance()).Add(new(cloudhsm.ActivationTag), &prefix, nil)
-	const disposable = "The instance holds no data and serves no traffic; it runs one command for each new cluster."
+	const disposable = "The instance holds no data and serves no traffic; it only runs Muster's scripts."
 	instance.Instance().AddMetadata(new("cdk_nag"), map[string]any{"rules_to_suppress": []map[string]string{
 		{"id": "AwsSolutions-EC28", "reason": disposable}, {"id": "AwsSolutions-EC29", "reason": disposable},
 	}})
@@ -83,7 +83,7 @@ func NewActivationInstance(scope constructs.Construct, id string, props Activati
 	statements := joinClusterGroups(*instance.InstanceId(), *props.Vpc.VpcArn())
 	if home == "" {
 		taggedForIt := map[string]any{"StringEquals": map[string]string{passwordReader: *instance.InstanceId()}}
-		statements = append(statements, readAdminPasswords(prefix, account, taggedForIt, props.EncryptionKey)...)
+		statements = append(statements, readPasswords(prefix, account, taggedForIt, props.EncryptionKey)...)
 	} else {
 		statements = append(statements, allow("sts:AssumeRole", arnOf("iam::"+home+":role/"+cloudhsm.ReaderRoleName(prefix, account))))
 	}
@@ -122,7 +122,7 @@ func NewActivationReader(scope constructs.Construct, id string, props Activation
 		}),
 	})
 	taggedForSession := map[string]any{"StringLike": map[string]string{"aws:userid": "*:${" + passwordReader + "}"}}
-	attachPolicy(construct, role, readAdminPasswords(prefix, props.MemberAccount, taggedForSession, props.EncryptionKey), "Each cluster's secret is made at run time, under its account's name.")
+	attachPolicy(construct, role, readPasswords(prefix, props.MemberAccount, taggedForSession, props.EncryptionKey), "Each cluster's secret is made at run time, under its account's name.")
 	return role
 }
 
@@ -138,10 +138,12 @@ func joinClusterGroups(instanceID, vpcARN string) []statement {
 // passwordReader is the condition key for the instance that may read a password.
 const passwordReader = "aws:ResourceTag/" + cloudhsm.ReaderTag
 
-func readAdminPasswords(prefix, clustersAccount string, condition map[string]any, key awskms.IKey) []statement {
-	secrets := "secretsmanager:*:" + *awscdk.Aws_ACCOUNT_ID() + ":secret:" + cloudhsm.PasswordsOf(prefix, clustersAccount)
-	statements := []statement{allow("secretsmanager:GetSecretValue", arnOf(secrets))}
-	statements[0]["Condition"] = condition
+func readPasswords(prefix, clustersAccount string, condition map[string]any, key awskms.IKey) []statement {
+	var secrets []string
+	for _, pattern := range cloudhsm.PasswordsOf(prefix, clustersAccount) {
+		secrets = append(secrets, arnOf("secretsmanager:*:"+*awscdk.Aws_ACCOUNT_ID()+":secret:"+pattern))
+	}
+	statements := []statement{{"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": secrets, "Condition": condition}}
 	if key != nil {
 		decrypt := allow("kms:Decrypt", *key.KeyArn())
 		decrypt["Condition"] = map[string]any{"StringLike": map[string]string{"kms:ViaService": "secretsmanager.*.amazonaws.com"}}

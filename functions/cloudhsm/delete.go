@@ -10,7 +10,7 @@ var deleteCluster = functions.Step{
 	Description: "Deletes an empty cluster, after the same checks.",
 	Grants: []functions.Grant{
 		functions.AssumeRoles(),
-		describeClusters, listTags, describeBackups,
+		describeClusters, listTags, describeBackups, describeKeyStores,
 		onClusters("cloudhsm:DeleteCluster"),
 		network("DeleteNetworkInterface", "DeleteSecurityGroup"),
 	},

@@ -6,6 +6,8 @@ var (
 	describeClusters  = unscoped("cloudhsm:DescribeClusters")
 	describeBackups   = unscoped("cloudhsm:DescribeBackups")
 	describeInstances = unscoped("ssm:DescribeInstanceInformation")
+	describeKeyStores = unscoped("kms:DescribeCustomKeyStores")
+	listBackupTags    = unexercised("AWS may leave the tags out of DescribeBackups without it.", onBackups("cloudhsm:ListTags"))
 	listTags          = unexercised("AWS may leave the tags out of DescribeClusters without it.", onClusters("cloudhsm:ListTags"))
 )
 
@@ -18,6 +20,14 @@ func onClusters(actions ...string) functions.Grant {
 		Actions:   actions,
 		Resources: []string{"arn:${Partition}:cloudhsm:*:${Account}:cluster/*"},
 		Wide:      "Clusters are made at run time in any region, and an imported one carries no tag to go by.",
+	}
+}
+
+func onBackups(actions ...string) functions.Grant {
+	return functions.Grant{
+		Actions:   actions,
+		Resources: []string{"arn:${Partition}:cloudhsm:*:${Account}:backup/*"},
+		Wide:      "AWS takes backups at run time in any region, and may not tag them.",
 	}
 }
 
@@ -51,6 +61,11 @@ var (
 func clusterSecrets(name string, actions ...string) functions.Grant {
 	return functions.Secrets("outputs/cloudhsm/*/"+name+"-", actions...)
 }
+
+// passwords covers the current password of every user, and histories their earlier ones.
+func passwords(actions ...string) functions.Grant { return clusterSecrets("*-password", actions...) }
+
+func histories(actions ...string) functions.Grant { return clusterSecrets("*-history", actions...) }
 
 func rootSecret(actions ...string) functions.Grant {
 	return functions.Secrets("outputs/cloudhsm/roots/", actions...)

@@ -7,6 +7,6 @@ import (
 
 var lockPassword = functions.Step{
 	Name:        cloudhsm.StepLockPassword,
-	Description: "Ends an activation instance's right to a cluster's admin password.",
-	Grants:      []functions.Grant{clusterSecrets(cloudhsm.PasswordSecret, "UntagResource")},
+	Description: "Ends an activation instance's right to the passwords that it was lent.",
+	Grants:      []functions.Grant{functions.AssumeRoles(), unscoped("ssm:ListCommands"), passwords("UntagResource")},
 }

@@ -10,7 +10,7 @@ var removeHsm = functions.Step{
 	Description: "Removes HSMs, after checking whose cluster it is and that it has a backup.",
 	Grants: []functions.Grant{
 		functions.AssumeRoles(),
-		describeClusters, listTags, describeBackups,
+		describeClusters, listTags, describeBackups, describeKeyStores,
 		unscoped("cloudhsm:DeleteHsm"),
 		network("DeleteNetworkInterface", "DetachNetworkInterface", "DescribeNetworkInterfaces", "DescribeNetworkInterfaceAttribute",
 			"DescribeSecurityGroups", "RevokeSecurityGroupEgress"),

@@ -15,13 +15,17 @@ var System = functions.System{
 	Name:  "cloudhsm",
 	Build: func(rt *functions.Runtime) provider.System { return cloudhsm.System(rt.Services) },
 	Read: []functions.Grant{
-		functions.AssumeRoles(), describeClusters, listTags, describeBackups,
+		functions.AssumeRoles(), describeClusters, listTags, describeBackups, listBackupTags, describeKeyStores, functions.ListSecrets(),
 		unscoped("ssm:GetCommandInvocation", "ssm:ListCommands"),
 		describeInstances, privateCAs("acm-pca:GetCertificateAuthorityCertificate"),
 		clusterSecrets(cloudhsm.AnchorSecret, "GetSecretValue", "DescribeSecret"),
-		clusterSecrets(cloudhsm.PasswordSecret, "DescribeSecret"),
+		passwords("DescribeSecret"), histories("DescribeSecret"), clusterSecrets(cloudhsm.UserPasswordSecret, "GetResourcePolicy"),
 	},
-	Steps: []functions.Step{create, addHsm, signCSR, initialize, keepAnchor, activate, lockPassword, tag, modify, removeHsm, pinBackup, deleteCluster},
+	Steps: []functions.Step{
+		create, addHsm, signCSR, initialize, keepAnchor, activate, lockPassword, tag, modify, removeHsm, pinBackup, deleteCluster,
+		checkUser, runAsAdmin, commitPassword, sharePassword, inheritPasswords, replicateSecrets, copyBackup, expireCopies,
+		configureKeyStore, connectKeyStore, disconnectKeyStore, deleteKeyStore,
+	},
 }
 
 // MemberGrants is what a connection's role needs in its own account: all that
@@ -37,7 +41,8 @@ func MemberGrants() []functions.Grant {
 		repeated := slices.ContainsFunc(member, func(g functions.Grant) bool {
 			return slices.Equal(g.Actions, grant.Actions) && slices.Equal(g.Resources, grant.Resources)
 		})
-		if !repeated && !slices.Contains([]string{"sts", "kms", "secretsmanager"}, service) {
+		atHome := service == "sts" || service == "secretsmanager" || slices.Contains(grant.Resources, "${SigningKey}")
+		if !repeated && !atHome {
 			member = append(member, grant)
 		}
 	}

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/shared/cloudhsm/declared"
@@ -22,7 +18,7 @@ import (
 // deployment's prefix.
 const ActivationTag = "muster.dev/activation"
 
-// ReaderTag is on an admin password only while an instance activates its cluster.
+// ReaderTag is on a password only while an instance runs a script that needs it.
 // Its value is that instance's id, which the instances' policies demand.
 const ReaderTag = "muster.dev/reader"
 
@@ -36,18 +32,11 @@ func ReaderRoleName(prefix, memberAccount string) string {
 // was followed for ever would block every retry, and the delete.
 const activationSpan = 10 * time.Minute
 
-//go:embed activate.sh
-var activationScript string
-
-// command is what became of the activation script.
+// command is what became of a script.
 type command struct {
 	Running, Succeeded bool
-	Output             string
-}
-
-type activateArgs struct {
-	Address       string `json:"address"`
-	SecurityGroup string `json:"securityGroup"`
+	// Output is all that it said. Complaint is its errors, or Systems Manager's word for its end.
+	Output, Stdout, Complaint string
 }
 
 func (at situation) activate() *provider.Decision {
@@ -71,7 +60,7 @@ func (at situation) activate() *provider.Decision {
 		m.Attempts, m.Rereads, m.Unlocked = m.Attempts+1, 0, true
 		m.Token, m.InstanceID = fmt.Sprintf("activate %s %s %d", c.ID, at.Mark.Nonce, m.Attempts), at.Spec.Activation.InstanceID
 		d = provider.Act(StepActivate, "activating the cluster from "+m.InstanceID).
-			With(activateArgs{c.Hsms.in(stateActive)[0].Address, c.SecurityGroup}).Once(readLag)
+			With(reachOf(c)).Once(readLag)
 	}
 	d.Diff = []events.Difference{diff.Of("clusterState", stateActive, c.State)}
 	return &d
@@ -113,53 +102,28 @@ func (at situation) awaitActivation() *provider.Decision {
 	return nil
 }
 
-func (k kind) activate(ctx context.Context, s *subject, args activateArgs) error {
+func (k kind) activate(ctx context.Context, s *subject, via reach) error {
 	m := &s.Memory.Activation
-	api := ssm.NewFromConfig(k.AWSFor(s.Connection))
-	script, err := k.prepareActivation(ctx, api, s, args)
-	if err != nil {
+	if err := k.prepareActivation(ctx, s); err != nil {
 		m.Token = ""
 		return beforeWrite(err)
 	}
-	out, err := api.SendCommand(ctx, &ssm.SendCommandInput{
-		DocumentName: new("AWS-RunShellScript"), InstanceIds: []string{m.InstanceID}, Comment: &m.Token, TimeoutSeconds: aws.Int32(600),
-		Parameters: map[string][]string{"commands": {script}, "executionTimeout": {"1800"}},
-	}, func(o *ssm.Options) { o.RetryMaxAttempts = 1 })
-	if err == nil && out.Command != nil {
-		m.CommandID = aws.ToString(out.Command.CommandId)
-	}
-	return sortError("send the activation command to "+m.InstanceID, err)
+	return k.send(ctx, s.Connection, &m.dispatch, via, activationScript, map[string]string{"trust_anchor": clientAnchor(s), "password_secret": m.Password})
 }
 
-// prepareActivation stores the password before anything can set it, as AWS
-// cannot recover one. The script holds only its ARN.
-func (k kind) prepareActivation(ctx context.Context, api *ssm.Client, s *subject, args activateArgs) (script string, err error) {
-	m, d, account := &s.Memory.Activation, k.Deployment, k.account(s.Connection)
-	if fault, err := k.instanceFault(ctx, api, m.InstanceID); fault != nil || err != nil {
-		return "", cmp.Or(err, fault)
+// prepareActivation stores the password before anything can set it, as AWS cannot recover one.
+func (k kind) prepareActivation(ctx context.Context, s *subject) error {
+	m := &s.Memory.Activation
+	if fault, err := k.instanceFault(ctx, k.ssm(s.Connection), m.InstanceID); fault != nil || err != nil {
+		return cmp.Or(err, fault)
 	}
-	password, err := k.getOrCreate(ctx, k.secretName(origin{account, s.ID}, PasswordSecret), func() (string, error) { return rand.Text(), nil })
+	password, err := k.getOrCreate(ctx, k.secretName(origin{k.account(s.Connection), s.ID}, PasswordSecret), func() (string, error) { return rand.Text(), nil })
 	k.Secrets.Conceal(password.Text)
 	if err != nil {
-		return "", err
+		return err
 	}
 	m.Password = password.ARN
-	if err := k.Secrets.Tag(ctx, password.ARN, ReaderTag, m.InstanceID); err != nil {
-		return "", err
-	}
-	var readerRole string
-	if account != d.Account {
-		readerRole = fmt.Sprintf("arn:%s:iam::%s:role/%s", d.Partition, d.Account, ReaderRoleName(d.Prefix, account))
-	}
-	lines := []string{"#!/bin/sh"}
-	for _, variable := range [][2]string{
-		{"instance_id", m.InstanceID}, {"region", api.Options().Region}, {"security_group", args.SecurityGroup},
-		{"hsm_address", args.Address}, {"trust_anchor", clientAnchor(s)},
-		{"password_secret", password.ARN}, {"secret_region", d.Region}, {"reader_role", readerRole},
-	} {
-		lines = append(lines, variable[0]+"='"+strings.ReplaceAll(variable[1], "'", `'\''`)+"'")
-	}
-	return strings.Join(append(lines, activationScript), "\n"), nil
+	return k.Secrets.Tag(ctx, password.ARN, ReaderTag, m.InstanceID)
 }
 
 // lock ends the instance's right to the password.

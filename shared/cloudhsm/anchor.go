@@ -12,33 +12,8 @@ import (
 	"github.com/muster/muster/shared/secrets"
 )
 
-// The last parts of the names of a cluster's secrets, which follow
-// PREFIX/outputs/cloudhsm/ACCOUNT/CLUSTER/. With the account in the name, an
-// instance can be allowed its own account's passwords and no others.
-const (
-	AnchorSecret   = "trust-anchor.pem"
-	PasswordSecret = "admin-password"
-)
-
-// PasswordsOf matches, in an IAM policy, the end of the ARN of every admin
-// password of one account's clusters.
-func PasswordsOf(prefix, account string) string {
-	return prefix + "/outputs/cloudhsm/" + account + "/*/" + PasswordSecret + "-??????"
-}
-
-// passwordTag, on a cluster's anchor, names the secret of a password that came
-// with a backup. It leads a restore of a restore to the first cluster's.
-const passwordTag = "muster.dev/admin-password"
-
-// origin names a cluster in any account.
-type origin struct{ account, clusterID string }
-
-func (k kind) secretName(of origin, what string) string {
-	return k.Secrets.OutputName("cloudhsm", of.account, of.clusterID, what)
-}
-
 // getOrCreate never overwrites: of two that race, both get the first one's value.
-func (k kind) getOrCreate(ctx context.Context, name string, build func() (string, error)) (secrets.Value, error) {
+func (k system) getOrCreate(ctx context.Context, name string, build func() (string, error)) (secrets.Value, error) {
 	value, found, err := k.Secrets.Get(ctx, name)
 	if err != nil || found {
 		return value, err
@@ -116,8 +91,10 @@ func inheritedPassword(s *subject) string {
 // it. That is not done before initialization, when the signer can still change.
 // It is upkeep and, once a stored anchor has been deleted, a repair too.
 func (at situation) ensureAnchor() *provider.Decision {
-	c, inherited := at.Cluster, inheritedPassword(at.subject)
-	untagged := at.Anchor != nil && inherited != "" && at.Anchor.Tags[passwordTag] != inherited
+	c, untagged := at.Cluster, false
+	for key, value := range anchorTags(at.subject) {
+		untagged = untagged || at.Anchor != nil && at.Anchor.Tags[key] != value && !at.Deleting
+	}
 	due := c.isInitialized() && (at.Memory.Signing.AnchorInputs != anchorInputs(at.subject, c) || untagged)
 	if !at.lacksAnchor() && (!due || at.pastUpkeep) {
 		return nil
@@ -158,10 +135,16 @@ func (k kind) storeAnchor(ctx context.Context, s *subject, name string) error {
 		// After a forced deletion the name takes a while to come free.
 		return failure.Busy(err, pollEvery)
 	}
-	if inherited := inheritedPassword(s); err == nil && inherited != "" {
-		return k.Secrets.Tag(ctx, name, passwordTag, inherited)
+	for key, value := range anchorTags(s) {
+		if err == nil && state.Tags[key] != value {
+			err = k.Secrets.Tag(ctx, name, key, value)
+		}
 	}
 	return err
+}
+
+func anchorTags(s *subject) map[string]string {
+	return map[string]string{addressTag: string(s.Address), instanceTag: cmp.Or(s.Spec.Activation, &Activation{}).InstanceID}
 }
 
 // inherit looks for the anchor and the password of a cluster that was imported
@@ -205,9 +188,13 @@ func (k kind) inherit(ctx context.Context, s *subject, c *cluster, own origin) e
 
 // passwordOf finds a cluster's own password, or the one that it inherited.
 func (k kind) passwordOf(ctx context.Context, of origin) (secrets.State, error) {
-	anchor, err := k.Secrets.State(ctx, k.secretName(of, AnchorSecret))
-	if err != nil {
-		return secrets.State{}, err
+	own, err := k.Secrets.State(ctx, k.secretName(of, PasswordSecret))
+	if err != nil || own.Live() {
+		return own, err
 	}
-	return k.Secrets.State(ctx, cmp.Or(anchor.Tags[passwordTag], k.secretName(of, PasswordSecret)))
+	anchor, err := k.Secrets.State(ctx, k.secretName(of, AnchorSecret))
+	if err != nil || anchor.Tags[passwordTag] == "" {
+		return own, err
+	}
+	return k.Secrets.State(ctx, anchor.Tags[passwordTag])
 }

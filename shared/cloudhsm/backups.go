@@ -26,6 +26,10 @@ type backup struct {
 	Expires bool
 	// Shared says that it is another account's.
 	Shared bool
+	Pinned bool
+	// Source is the backup that it is a copy of, and Ours says that Muster made the copy.
+	Source string
+	Ours   bool
 }
 
 // backups is sorted newest first.
@@ -39,15 +43,9 @@ func (all backups) newest(state string) *backup {
 	return nil
 }
 
-// needsBackups reports whether the keys are, or may soon be, in no HSM.
+// needsBackups spares a cluster that is being retained the read.
 func needsBackups(s *subject, c *cluster) bool {
-	switch {
-	case !mayHoldKeys(s, c):
-		return false
-	case s.Deleting:
-		return s.Destroys(false)
-	}
-	return s.Rollback || len(c.Hsms.in(stateActive)) == 0 || s.Spec.HsmCount != nil && *s.Spec.HsmCount == 0
+	return mayHoldKeys(s, c) && (!s.Deleting || s.Destroys(false))
 }
 
 // awaitBackup lets the last HSM or the cluster go only when a backup is READY.
@@ -149,7 +147,7 @@ func (k kind) backup(ctx context.Context, c connection.Connection, id string, sh
 	return &found[0], nil
 }
 
-func (k kind) backups(ctx context.Context, c connection.Connection, in *cloudhsmv2.DescribeBackupsInput) (backups, error) {
+func (k system) backups(ctx context.Context, c connection.Connection, in *cloudhsmv2.DescribeBackupsInput) (backups, error) {
 	var described []types.Backup
 	for pages := cloudhsmv2.NewDescribeBackupsPaginator(k.client(c), in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
@@ -158,16 +156,27 @@ func (k kind) backups(ctx context.Context, c connection.Connection, in *cloudhsm
 		}
 		described = append(described, page.Backups...)
 	}
-	slices.SortStableFunc(described, func(a, b types.Backup) int {
-		return aws.ToTime(b.CreateTimestamp).Compare(aws.ToTime(a.CreateTimestamp))
-	})
 	all := make(backups, len(described))
 	for i, b := range described {
-		all[i] = backup{
-			ID: aws.ToString(b.BackupId), ARN: aws.ToString(b.BackupArn), State: string(b.BackupState),
-			ClusterID: cmp.Or(aws.ToString(b.SourceCluster), aws.ToString(b.ClusterId)), Taken: aws.ToTime(b.CreateTimestamp),
-			Mode: string(b.Mode), Expires: !aws.ToBool(b.NeverExpires) && b.CopyTimestamp == nil, Shared: aws.ToBool(in.Shared),
-		}
+		all[i] = backupOf(b, aws.ToBool(in.Shared))
 	}
+	slices.SortStableFunc(all, func(a, b backup) int { return b.Taken.Compare(a.Taken) })
 	return all, nil
+}
+
+func backupOf(in types.Backup, shared bool) backup {
+	b := backup{
+		ID: aws.ToString(in.BackupId), ARN: aws.ToString(in.BackupArn), State: string(in.BackupState), Source: aws.ToString(in.SourceBackup),
+		ClusterID: cmp.Or(aws.ToString(in.SourceCluster), aws.ToString(in.ClusterId)), Taken: aws.ToTime(in.CreateTimestamp),
+		Mode: string(in.Mode), Pinned: aws.ToBool(in.NeverExpires), Shared: shared,
+	}
+	b.Expires = !b.Pinned && in.CopyTimestamp == nil
+	for _, tag := range in.TagList {
+		key, value := aws.ToString(tag.Key), aws.ToString(tag.Value)
+		if taken, err := time.Parse(time.RFC3339Nano, value); key == takenTag && err == nil {
+			b.Taken = taken
+		}
+		b.Ours = b.Ours || key == CopyTag && value == b.ClusterID
+	}
+	return b
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/failure"
 )
 
-// command is nil while Systems Manager does not show the activation command.
-func (k kind) command(ctx context.Context, s *subject) (found *command, err error) {
-	api, sent := ssm.NewFromConfig(k.AWSFor(s.Connection)), s.Memory.Activation
+// command is nil while Systems Manager does not show it.
+func (k system) command(ctx context.Context, c connection.Connection, sent dispatch) (found *command, err error) {
+	api := k.ssm(c)
 	if sent.CommandID == "" {
 		if sent.CommandID, err = commandByComment(ctx, api, sent); err != nil || sent.CommandID == "" {
 			return nil, err
@@ -25,27 +26,29 @@ func (k kind) command(ctx context.Context, s *subject) (found *command, err erro
 		return nil, nil
 	}
 	if err != nil {
-		return nil, sortError("read the activation command", err)
+		return nil, sortError("read the instance's command", err)
 	}
+	stdout, stderr := aws.ToString(out.StandardOutputContent), strings.Join(strings.Fields(aws.ToString(out.StandardErrorContent)), " ")
 	switch out.Status {
 	case types.CommandInvocationStatusSuccess:
-		return &command{Succeeded: true, Output: aws.ToString(out.StandardOutputContent)}, nil
+		return &command{Succeeded: true, Output: stdout, Stdout: stdout}, nil
 	case types.CommandInvocationStatusFailed, types.CommandInvocationStatusCancelled, types.CommandInvocationStatusTimedOut:
-		said := strings.Join(strings.Fields(aws.ToString(out.StandardErrorContent)+" "+aws.ToString(out.StandardOutputContent)), " ")
-		return &command{Output: cmp.Or(said, aws.ToString(out.StatusDetails))}, nil
+		said := strings.Join(strings.Fields(stderr+" "+stdout), " ")
+		complaint, _, _ := strings.Cut(stderr, " failed to run commands:")
+		return &command{Output: cmp.Or(said, aws.ToString(out.StatusDetails)), Stdout: stdout, Complaint: cmp.Or(complaint, aws.ToString(out.StatusDetails))}, nil
 	default:
 		return &command{Running: true}, nil
 	}
 }
 
-func commandByComment(ctx context.Context, api *ssm.Client, sent activation) (string, error) {
+func commandByComment(ctx context.Context, api *ssm.Client, sent dispatch) (string, error) {
 	for pages := ssm.NewListCommandsPaginator(api, &ssm.ListCommandsInput{InstanceId: &sent.InstanceID}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if isUnknownToSSM(err) {
 			break
 		}
 		if err != nil {
-			return "", sortError("look for the activation command", err)
+			return "", sortError("look for the instance's command", err)
 		}
 		for _, c := range page.Commands {
 			if aws.ToString(c.Comment) == sent.Token {

@@ -76,10 +76,12 @@ func sortError(doing string, err error) error {
 		return failure.Finalf("%w; check that the connection's role, or the resource's policy, allows it, then run muster retry", r)
 	case "ValidationException", "CloudHsmResourceLimitExceededException", "ResourceNotFoundException", "NotFoundException",
 		"InvalidStateException", "InvalidArgsException", "MalformedCSRException", "RequestFailedException", "LimitExceededException",
-		"DisabledException", "KMSInvalidStateException", "UnsupportedPlatformType":
+		"DisabledException", "KMSInvalidStateException", "UnsupportedPlatformType", "CloudHsmClusterInUseException",
+		"CloudHsmClusterInvalidConfigurationException", "CloudHsmClusterNotActiveException", "CloudHsmClusterNotFoundException",
+		"CloudHsmClusterNotRelatedException", "CustomKeyStoreNameInUseException", "IncorrectTrustAnchorException":
 		return failure.Final(r)
 	case "CloudHsmInvalidRequestException", "CloudHsmServiceException", "CloudHsmResourceNotFoundException",
-		"ThrottlingException", "InvalidInstanceId":
+		"ThrottlingException", "InvalidInstanceId", "CustomKeyStoreInvalidStateException", "CustomKeyStoreNotFoundException":
 		return failure.NoEffect(r)
 	}
 	return r

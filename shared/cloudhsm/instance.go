@@ -14,7 +14,7 @@ import (
 // instanceFault repeats what Muster's own role demands, for a clear message and
 // for a member account's role that demands less. A fault that is not final may
 // pass by itself, and err says that nothing could be told.
-func (k kind) instanceFault(ctx context.Context, api *ssm.Client, id string) (fault, err error) {
+func (k system) instanceFault(ctx context.Context, api *ssm.Client, id string) (fault, err error) {
 	ping, err := pingOf(ctx, api, id, "tag:"+ActivationTag, k.Deployment.Prefix)
 	if err != nil || ping == types.PingStatusOnline {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/connection"
-	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 )
@@ -30,20 +29,41 @@ const (
 	StepModify       = "modify"
 	StepRemoveHsm    = "remove-hsm"
 	StepDelete       = "delete"
+
+	StepCheckUser        = "check-user"
+	StepRunAsAdmin       = "run-as-admin"
+	StepCommitPassword   = "commit-password"
+	StepSharePassword    = "share-password"
+	StepInheritPasswords = "inherit-passwords"
+
+	StepReplicateSecrets = "replicate-secrets"
+	StepCopyBackup       = "copy-backup"
+	StepExpireCopies     = "expire-copies"
+
+	StepConfigureKeyStore  = "configure-key-store"
+	StepConnectKeyStore    = "connect-key-store"
+	StepDisconnectKeyStore = "disconnect-key-store"
+	StepDeleteKeyStore     = "delete-key-store"
 )
 
-type kind struct{ provider.Services }
+// system is what the kinds share.
+type system struct{ provider.Services }
 
-// System drives clusters.
+// kind is the cluster.
+type kind struct{ system }
+
+// System drives clusters, users and key stores.
 func System(services provider.Services) provider.System {
-	k := kind{services}
-	return provider.System{ConnectionSystem: connection.AWS, Kinds: []provider.Driver{provider.Bind(k)}, Check: k.checkConnection}
+	k := kind{system{services}}
+	kinds := []provider.Driver{provider.Bind(k), provider.Bind(userKind(k)), provider.Bind(storeKind(k))}
+	return provider.System{ConnectionSystem: connection.AWS, Kinds: kinds, Check: k.checkConnection}
 }
 
 func (kind) Describe() resource.Kind { return declared.Cluster() }
 
 func (k kind) Do(ctx context.Context, step provider.Step, s *subject) error {
 	fillRollback(s)
+	fillSource(s)
 	switch step.Name {
 	case StepCreate:
 		return k.create(ctx, s)
@@ -58,7 +78,9 @@ func (k kind) Do(ctx context.Context, step provider.Step, s *subject) error {
 	case StepActivate:
 		return withArgs(ctx, step, s, k.activate)
 	case StepLockPassword:
-		return k.lockPassword(ctx, s)
+		if s.Memory.Admin.Lent == nil {
+			return k.lockPassword(ctx, s)
+		}
 	case StepPinBackup:
 		return withArgs(ctx, step, s, k.pinBackup)
 	case StepTag:
@@ -69,22 +91,32 @@ func (k kind) Do(ctx context.Context, step provider.Step, s *subject) error {
 		return withArgs(ctx, step, s, k.removeHsms)
 	case StepDelete:
 		return k.deleteCluster(ctx, s)
+	case StepInheritPasswords:
+		return k.inheritPasswords(ctx, s)
+	case StepReplicateSecrets:
+		return withArgs(ctx, step, s, k.replicateSecrets)
+	case StepCopyBackup:
+		return withArgs(ctx, step, s, k.copyBackup)
+	case StepExpireCopies:
+		return withArgs(ctx, step, s, k.expireCopies)
 	}
-	return failure.Finalf("%s has no step %q", KindName, step.Name)
+	return k.doForUser(ctx, step, s.Context, &s.Memory.Admin, adminOf(s.ID))
 }
 
 func withArgs[Args any](ctx context.Context, step provider.Step, s *subject, do func(context.Context, *subject, Args) error) error {
 	return provider.WithArgs(step, func(args Args) error { return do(ctx, s, args) })
 }
 
-func (k kind) client(c connection.Connection) *cloudhsmv2.Client {
+func (k system) client(c connection.Connection) *cloudhsmv2.Client {
 	return cloudhsmv2.NewFromConfig(k.AWSFor(c))
 }
 
 // account is where a connection's clusters are.
-func (k kind) account(c connection.Connection) string {
+func (k system) account(c connection.Connection) string {
 	return cmp.Or(accountOf(c.RoleARN), k.Deployment.Account)
 }
+
+func (k system) region(c connection.Connection) string { return cmp.Or(c.Region, k.Deployment.Region) }
 
 // accountOf is empty for anything but an ARN.
 func accountOf(text string) string {

@@ -33,6 +33,9 @@ type memory struct {
 	Activation activation `json:"activation,omitzero"`
 	Migration  migration  `json:"migration,omitzero"`
 	Backup     lastBackup `json:"backup,omitzero"`
+	Admin      credential `json:"admin,omitzero"`
+	Copying    copying    `json:"copying,omitzero"`
+	Restored   restored   `json:"restored,omitzero"`
 	// Before is the cluster as the newest document found it. In a rollback, Undo is the
 	// cluster as the document that is being undone found it.
 	Before before `json:"before,omitzero"`
@@ -83,11 +86,8 @@ type signing struct {
 }
 
 type activation struct {
-	// Token is the comment that finds the command again after a lost reply.
-	Token      string `json:"token,omitempty"`
-	InstanceID string `json:"instanceId,omitempty"`
-	CommandID  string `json:"commandId,omitempty"`
-	Attempts   int    `json:"attempts,omitempty"`
+	dispatch
+	Attempts int `json:"attempts,omitempty"`
 	// Rereads counts the reads that have shown the cluster INITIALIZED since the command worked.
 	Rereads int `json:"doubts,omitempty"`
 	// Unlocked says that the password may carry the tag that lets an instance read it.
@@ -95,6 +95,8 @@ type activation struct {
 	// Password is the ARN of the secret, and Verified says that the HSM took it.
 	Password string `json:"password,omitempty"`
 	Verified bool   `json:"proven,omitempty"`
+	// Doubtful says that the backup may have the secret's AWSPENDING password, and not its current one.
+	Doubtful bool `json:"doubtful,omitempty"`
 }
 
 type migration struct {
@@ -121,10 +123,23 @@ type observation struct {
 	// Anchor and Password are the cluster's secrets, each nil unless Muster has stored it.
 	Anchor, Password *secrets.State
 
+	// AdminCommand is that of an errand for the admin, and Site is read when one is due.
+	AdminCommand *command
+	Site         *site
+	// StoreAtRisk is a connected key store that would be left with too few HSMs.
+	StoreAtRisk *keyStore
+	// Destinations, and the secrets that they need, are read once the cluster may hold keys.
+	Destinations []destination
+	Stored       map[string]secrets.State
+	// BadDestination says why a connection in copyTo cannot be one.
+	BadDestination error
+
 	// The rest is read only while the first HSM may be yet to come.
 
 	// Source is the backup to restore, if AWS lists it.
 	Source *backup
+	// SourceFault says why restoreFrom gives none.
+	SourceFault string
 	// InstanceFault says why the activation instance cannot be used.
 	InstanceFault error
 	// Issuers is the certificate of the private CA that is to sign, with its chain.

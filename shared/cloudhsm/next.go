@@ -42,6 +42,8 @@ type situation struct {
 	defaultTags map[string]string
 	// place is where the cluster was looked for, as a connection can be repointed.
 	place string
+	// home is the region of the secrets, and signingKey the deployment's.
+	home, signingKey string
 	// pastUpkeep has the stages pass over upkeep, to show what comes after it.
 	pastUpkeep bool
 }
@@ -49,7 +51,11 @@ type situation struct {
 // readsAgain counts one more read, and is true until the reads cover span. AWS's reads are
 // eventually consistent, so a surprising one is believed only when later ones agree.
 func (at situation) readsAgain(rereads *int, span time.Duration) bool {
-	if !at.Polled || time.Duration(*rereads)*pollEvery >= span {
+	return readsAgain(at.Polled, rereads, span)
+}
+
+func readsAgain(polled bool, rereads *int, span time.Duration) bool {
+	if !polled || time.Duration(*rereads)*pollEvery >= span {
 		return false
 	}
 	*rereads++
@@ -57,8 +63,8 @@ func (at situation) readsAgain(rereads *int, span time.Duration) bool {
 }
 
 func (k kind) Next(s *subject, found observation) provider.Decision {
-	place := fmt.Sprintf("account %s, region %s", k.account(s.Connection), cmp.Or(s.Connection.Region, k.Deployment.Region))
-	at := situation{subject: s, observation: found, defaultTags: k.Deployment.DefaultTags, place: place}
+	place := fmt.Sprintf("account %s, region %s", k.account(s.Connection), k.region(s.Connection))
+	at := situation{subject: s, observation: found, defaultTags: k.Deployment.DefaultTags, place: place, home: k.Deployment.Region, signingKey: k.Deployment.SigningKey}
 	if found.Cluster == nil {
 		return at.withoutCluster()
 	}
@@ -66,17 +72,46 @@ func (k kind) Next(s *subject, found observation) provider.Decision {
 		return *d
 	}
 	at.learn()
-	d := at.decide()
-	if !isUpkeep(d) {
-		return at.complete(d)
+	first := at.followAdmin()
+	if first == nil {
+		d := at.decide()
+		if !isUpkeep(d) {
+			return at.Memory.Admin.remember(at.Context, at.withCare(at.complete(d)))
+		}
+		first = &d
 	}
 	after := at.afterUpkeep()
-	return after.complete(after.decide()).AfterUpkeep(d)
+	return after.complete(after.decide()).AfterUpkeep(*first)
+}
+
+// withCare adds the upkeep that gives way to what the document asks for: copies, and then the admin's password.
+func (at situation) withCare(d provider.Decision) provider.Decision {
+	// A plan shows copying only where a copy is missing, and not for each new backup.
+	if at.Deleting || at.Purpose == provider.ForPlan && len(at.gaps()) == 0 || d.Action != provider.ActionDone && !at.Settled {
+		return d
+	}
+	care := at.tendCopies()
+	if at.Unconfirmed == StepCopyBackup && !at.copyShows() {
+		care = &d
+	}
+	if care == nil && at.Purpose != provider.ForPlan {
+		var warnings []provider.Condition
+		care, warnings = at.tendAdmin()
+		d.Warnings = append(d.Warnings, warnings...)
+	}
+	switch {
+	case care == nil:
+		at.Memory.Copying.Rereads = 0
+		return d
+	case care.Action == provider.ActionRefuse:
+		return d.AfterUpkeep(*care)
+	}
+	return d.WithUpkeep(*care)
 }
 
 // isUpkeep is true of the steps that change nothing that a document declares.
 func isUpkeep(d provider.Decision) bool {
-	return d.Step.Name == StepKeepAnchor || d.Step.Name == StepLockPassword || d.Step.Name == StepPinBackup
+	return d.Step.Name == StepKeepAnchor || d.Step.Name == StepLockPassword || d.Step.Name == StepPinBackup || d.Step.Name == StepInheritPasswords
 }
 
 // afterUpkeep works on a copy of the memory: what the stages record for a step must
@@ -97,7 +132,7 @@ func (at situation) complete(d provider.Decision) provider.Decision {
 	if at.Rollback && !at.Deleting {
 		d = at.endRollback(d)
 	}
-	d.Outputs = outputsOf(at.Cluster, at.Memory)
+	d.Outputs = at.outputs()
 	return d
 }
 
@@ -116,6 +151,8 @@ func (at situation) withoutCluster() provider.Decision {
 		return at.vanished()
 	case at.Import != "":
 		return provider.Refuse("there is no cluster %s in %s; list those there are with: muster import %s", at.Import, at.place, KindName)
+	case at.SourceFault != "":
+		return at.refuseSource()
 	case at.Leftover != "" && at.Spec.SourceBackupIdentifier == "":
 		return provider.Refuse("cluster %[1]s was made under this name before, and is still there; take it up with import: %[1]s, or remove its tag %[2]s to have a second one made",
 			at.Leftover, provider.HolderKey)
@@ -123,8 +160,11 @@ func (at situation) withoutCluster() provider.Decision {
 	if d := at.refuseUnsignable(); d != nil {
 		return *d
 	}
-	d := *cmp.Or(at.checkSource(), at.checkActivation(), new(provider.Act(StepCreate, "creating the cluster").Once(readLag)))
+	d := *cmp.Or(at.checkDestinations(), at.checkSource(), at.checkActivation(), new(provider.Act(StepCreate, "creating the cluster").Once(readLag)))
 	d.Diff = diff.Report(diff.Compare(diff.Tree(at.Spec), nil, nil))
+	if at.Spec.RestoreFrom != nil && at.Source != nil {
+		d.Notes = append(d.Notes, fmt.Sprintf("restores %s, taken %s; keys made since then are not in it", at.Source.ID, at.Source.Taken.UTC().Format(time.RFC3339)))
+	}
 	return at.withConsequences(d)
 }
 
@@ -171,7 +211,7 @@ func (at situation) learn() {
 	at.learnType()
 	at.learnActivation()
 	at.learnPassword()
-	if at.Unconfirmed == "" || !at.effectShows() {
+	if at.Unconfirmed == "" || isErrand(at.Unconfirmed) || !at.effectShows() {
 		return
 	}
 	at.Confirm()
@@ -200,6 +240,8 @@ func (at situation) effectShows() bool {
 		return len(staying.without(m.Scaling.Removing)) == len(staying)
 	case StepDelete:
 		return c.State == stateDeleting
+	case StepCopyBackup:
+		return at.copyShows()
 	case StepModify:
 		return c.State != stateActive || c.HsmType == at.Spec.HsmType
 	}
@@ -218,8 +260,8 @@ func (at situation) decide() provider.Decision {
 		return provider.Refuse("%v", notOurs(c))
 	}
 	for _, stage := range []func() *provider.Decision{
-		at.ensureAnchor, at.awaitCluster, at.retag, at.checkAuthority, at.checkActivation, at.setRetention, at.scale,
-		at.sign, at.activate, at.lock, at.pin, at.migrate,
+		at.ensureAnchor, at.ownPasswords, at.awaitCluster, at.guardKeyStore, at.retag, at.checkAuthority, at.checkActivation, at.setRetention, at.scale,
+		at.sign, at.activate, at.lock, at.pin, at.migrate, at.checkDestinations,
 	} {
 		if d := stage(); d != nil {
 			return *d
@@ -262,6 +304,8 @@ func (at situation) settle() provider.Decision {
 		return at.unhealthy()
 	case len(at.losses()) > 0:
 		return at.parkForLosses()
+	case c.State == stateActive && len(at.gaps()) > 0:
+		return provider.Done(fmt.Sprintf("ACTIVE with %s. %s", countHsms(count), at.gaps()[0].Message))
 	case c.State == stateActive && count == 0 && at.whereKeysAre() != "":
 		return provider.Done("ACTIVE with 0 HSMs. " + at.whereKeysAre())
 	case c.State == stateActive:

@@ -54,6 +54,12 @@ func (k kind) observe(ctx context.Context, s *subject, all map[string]*cluster) 
 	}
 	noteBefore(s, found.Cluster)
 	fillRollback(s)
+	if err := k.resolveSource(ctx, s, &found); err != nil {
+		return found, err
+	}
+	if err := k.readCopies(ctx, s, &found); err != nil {
+		return found, err
+	}
 	if err := k.readPrerequisites(ctx, s, &found); err != nil || found.Cluster == nil {
 		return found, err
 	}
@@ -63,9 +69,15 @@ func (k kind) observe(ctx context.Context, s *subject, all map[string]*cluster) 
 		}
 	}
 	if s.Memory.Activation.Token != "" {
-		if found.Command, err = k.command(ctx, s); err != nil {
+		if found.Command, err = k.command(ctx, s.Connection, s.Memory.Activation.dispatch); err != nil {
 			return found, err
 		}
+	}
+	if found.StoreAtRisk, err = k.storeAtRisk(ctx, s, found.Cluster); err != nil {
+		return found, err
+	}
+	if err := k.readAdmin(ctx, s, &found); err != nil {
+		return found, err
 	}
 	return found, k.readSecrets(ctx, s, &found)
 }
@@ -88,7 +100,7 @@ func byMark(mark provider.Mark, all map[string]*cluster) (found observation) {
 }
 
 // clusters reads the cluster with an id or, with none, all of them.
-func (k kind) clusters(ctx context.Context, c connection.Connection, id string) (map[string]*cluster, error) {
+func (k system) clusters(ctx context.Context, c connection.Connection, id string) (map[string]*cluster, error) {
 	in := &cloudhsmv2.DescribeClustersInput{}
 	if id != "" {
 		in.Filters = map[string][]string{"clusterIds": {id}}

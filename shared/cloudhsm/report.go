@@ -33,7 +33,7 @@ func fixedDifferences(spec Spec, c *cluster) (found []events.Difference) {
 }
 
 func (at situation) refuseFixed() *provider.Decision {
-	fixed := fixedDifferences(at.Spec, at.Cluster)
+	fixed := append(fixedDifferences(at.Spec, at.Cluster), at.sourceDifferences()...)
 	if len(fixed) == 0 {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (at situation) differences() []events.Difference {
 	if at.lacksAnchor() {
 		found = append(found, diff.Of("trustAnchor", "stored", "deleted"))
 	}
-	for _, lost := range at.losses() {
+	for _, lost := range append(at.losses(), at.gaps()...) {
 		found = append(found, lost.Difference)
 	}
 	return found
@@ -94,7 +94,7 @@ func (at situation) withWarnings(d provider.Decision) provider.Decision {
 			"Subnets are fixed for life: to use another zone, restore a backup into a new cluster.",
 			withReason("Zone "+zone+" gave no HSM", m.Scaling.ClosedZones[zone]))
 	}
-	for _, lost := range at.losses() {
+	for _, lost := range append(at.losses(), at.gaps()...) {
 		d = d.Warn(lost.Reason, lost.Message)
 	}
 	if ready := at.Backups.newest(stateReady); ready != nil && at.isParked() && at.Backups.newest(stateCreating) == nil && at.lacksLastBackup() {
@@ -103,7 +103,7 @@ func (at situation) withWarnings(d provider.Decision) provider.Decision {
 	if a := m.Activation; a.Password != "" && !a.Verified && m.WasActive {
 		warn("PasswordUnverified", "Muster's command did not report that it activated the cluster, so the secret in adminPassword may not be admin's password: try it once.")
 	}
-	return d
+	return m.Admin.withWarning(d)
 }
 
 // certificateOf covers the time before activation, when AWS may not show the
@@ -113,6 +113,17 @@ func certificateOf(c *cluster, m memory) string {
 		return ""
 	}
 	return cmp.Or(c.Certificates.ClusterCertificate, m.Signing.Certificate)
+}
+
+func (at situation) outputs() Outputs {
+	out := outputsOf(at.Cluster, at.Memory)
+	if b := at.Backups.newest(stateReady); b != nil {
+		out.LatestBackup = &declared.LatestBackup{ID: b.ID, CreatedAt: b.Taken.UTC().Format(time.RFC3339)}
+	}
+	if signer := at.Memory.Signing.Signer; at.Cluster.isInitialized() {
+		out.Signer = cmp.Or(map[string]string{signerKMS: at.signingKey, signerOffline: "offline"}[signer], signer)
+	}
+	return out
 }
 
 func outputsOf(c *cluster, m memory) Outputs {

@@ -1,10 +1,11 @@
 // Package cloudhsm takes an AWS CloudHSM cluster through its whole life:
-// creating, signing, activating, scaling, restoring and deleting it.
+// creating, signing, activating, scaling, restoring and deleting it. It also
+// keeps its users, its KMS key store and its copies in other regions.
 package cloudhsm
 
 import "github.com/muster/muster/shared/cloudhsm/declared"
 
-// KindName is the one kind of this system.
+// KindName is the kind of a cluster.
 const KindName = declared.KindName
 
 // A document's spec and outputs.
@@ -16,6 +17,10 @@ type (
 	ClusterCertificates  = declared.ClusterCertificates
 	Hsm                  = declared.Hsm
 	Identity             = declared.Identity
+	Backups              = declared.Backups
+	RestoreFrom          = declared.RestoreFrom
+	UserSpec             = declared.UserSpec
+	KeyStoreSpec         = declared.KeyStoreSpec
 )
 
 // The signers that are not a private CA, which goes by its ARN. These values are stored

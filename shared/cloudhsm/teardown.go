@@ -33,7 +33,7 @@ func (at situation) tearDown() provider.Decision {
 		return provider.Refuse("%v", notOurs(c))
 	}
 	// The state trails an activation, after which the cluster is no longer harmless.
-	if d := cmp.Or(at.awaitActivation(), at.awaitCluster(), at.awaitHsms(stateCreating, stateDeleting)); d != nil {
+	if d := cmp.Or(at.guardKeyStore(), at.awaitActivation(), at.awaitCluster(), at.awaitHsms(stateCreating, stateDeleting)); d != nil {
 		return *d
 	}
 	if len(c.Hsms) > 0 {
@@ -45,7 +45,7 @@ func (at situation) tearDown() provider.Decision {
 	if d := at.awaitBackup(); d != nil {
 		return *d
 	}
-	if d := at.pin(); d != nil {
+	if d := cmp.Or(at.pin(), at.copyOut()); d != nil {
 		return *d
 	}
 	m.KeysAt, m.DeleteExpected = at.whereKeysAre(), true
@@ -117,7 +117,13 @@ func (k kind) checkBeforeDelete(ctx context.Context, s *subject, going []string)
 		return nil, failure.Final(notOurs(c))
 	case s.Deleting && !s.Destroys(!mayHoldKeys(s, c)):
 		return nil, failure.NoEffect(fmt.Errorf("cluster %s has just become %s", c.ID, c.State))
-	case !mayHoldKeys(s, c) || keepsHealthyHsm(c, going):
+	}
+	if store, err := k.storeAtRisk(ctx, s, c); err != nil {
+		return nil, beforeWrite(err)
+	} else if store != nil {
+		return nil, failure.Final(inUseByKMS(store))
+	}
+	if !mayHoldKeys(s, c) || keepsHealthyHsm(c, going) {
 		return c, nil
 	}
 	kept, err := k.backupsOf(ctx, s, c)

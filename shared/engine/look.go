@@ -84,6 +84,9 @@ func (seen *Sighting) noteSecrets(s resolved, versionOf func(name string) (versi
 		if _, known := s.SecretVersions[secret.FromSecret]; known {
 			continue
 		}
+		if err := secrets.CheckReferable(secret.FromSecret); err != nil {
+			return err
+		}
 		version, exists, err := versionOf(secret.FromSecret)
 		if err != nil {
 			return err

@@ -19,6 +19,8 @@ type State struct {
 	// Deleted says that the secret is marked for deletion, which Restore undoes.
 	Deleted bool
 	Tags    map[string]string
+	// Replicas is by region.
+	Replicas map[string]Replica
 }
 
 // Live reports whether the secret can be read.
@@ -39,7 +41,7 @@ func (v *Vault) State(ctx context.Context, name string) (State, error) {
 	if err != nil {
 		return State{}, sortError("describe", name, err)
 	}
-	state := State{ARN: aws.ToString(out.ARN), Deleted: out.DeletedDate != nil, Tags: map[string]string{}}
+	state := State{ARN: aws.ToString(out.ARN), Deleted: out.DeletedDate != nil, Tags: map[string]string{}, Replicas: replicasOf(out.ReplicationStatus)}
 	for _, tag := range out.Tags {
 		state.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}

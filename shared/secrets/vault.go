@@ -71,8 +71,8 @@ func (v *Vault) Read(ctx context.Context, ref resource.Secret) (Value, error) {
 	if !strings.HasPrefix(ref.FromSecret, v.prefix+"/inputs/") && !strings.Contains(ref.FromSecret, ":secret:"+v.prefix+"/outputs/") {
 		return Value{}, failure.Finalf("secret %s: documents may read only secrets under %s/inputs/", ref.FromSecret, v.prefix)
 	}
-	if strings.Contains(ref.FromSecret, ":secret:"+v.OutputName("cloudhsm", "")) {
-		return Value{}, failure.Finalf("secret %s: no document may refer to the secrets of an HSM cluster", ref.FromSecret)
+	if err := CheckReferable(ref.FromSecret); err != nil {
+		return Value{}, err
 	}
 	value, found, err := v.Get(ctx, ref.FromSecret)
 	if err != nil {

@@ -76,7 +76,7 @@ func (s *Sandbox) secretNeeds(c AWSCall) []iam.Access {
 	if c.Operation == "ListSecrets" {
 		return c.On("*")
 	}
-	needs := c.On(s.Secrets.ARN(cmp.Or(in.SecretID, in.Name)))
+	needs := c.On(s.Secrets.In(c.Caller.Region).ARN(cmp.Or(in.SecretID, in.Name)))
 	if len(in.Tags) > 0 {
 		needs = append(needs, iam.Access{Action: "secretsmanager:TagResource", Resource: needs[0].Resource})
 	}
@@ -112,6 +112,12 @@ func queueNeeds(c AWSCall) []iam.Access {
 func (s *Sandbox) keyNeeds(c AWSCall) []iam.Access {
 	var in struct{ KeyID, SigningAlgorithm, MessageType string }
 	c.Decode(&in)
+	switch c.Operation {
+	case "CreateCustomKeyStore", "UpdateCustomKeyStore", "ConnectCustomKeyStore":
+		return append(c.On("*"), iam.Access{Action: "cloudhsm:DescribeClusters", Resource: "*"})
+	case "DescribeCustomKeyStores", "DisconnectCustomKeyStore", "DeleteCustomKeyStore", "ListKeys":
+		return c.On("*")
+	}
 	id, _, _ := s.stackKey(in.KeyID)
 	needs := c.On(c.ARN("key/" + id))
 	if c.Operation == "Sign" {

@@ -60,7 +60,7 @@ func (s *Sandbox) openFrontDoor(ctx context.Context) error {
 	s.bus = &eventbridge.Service{Deliver: s.deliverAfterHop, Observe: s.noteEvent}
 
 	s.serveAWS("dynamodb", AWSService{Handler: s.Table, Needs: s.tableNeeds})
-	s.serveAWS("secretsmanager", AWSService{Handler: s.Secrets, Needs: s.secretNeeds})
+	s.serveAWS("secretsmanager", AWSService{Handler: s.Secrets.Regional(), Needs: s.secretNeeds})
 	s.serveAWS("states", AWSService{Handler: s.Workflows, Needs: workflowNeeds})
 	s.serveAWS("events", AWSService{Handler: s.bus, Needs: busNeeds})
 	s.serveAWS("sqs", AWSService{Handler: http.HandlerFunc(s.serveQueues), Needs: queueNeeds})

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"path"
 	"sync"
 
 	"github.com/muster/muster/scripts/internal/sandbox/awsapi"
 	"github.com/muster/muster/scripts/internal/sandbox/template"
+	"github.com/muster/muster/scripts/internal/sim/awsrpc"
 )
 
 // An RSA key can take seconds to make. So a stack's key gets its id at once,
@@ -37,7 +39,19 @@ func (s *Sandbox) stackKey(name string) (id string, key template.Key, found bool
 	return path.Base(name), key, found
 }
 
+func askKumo(r *http.Request, operation string, in any) (out json.RawMessage, err error) {
+	err = awsapi.KMS.Call(r.Context(), operation, in, &out)
+	if refusal, ok := errors.AsType[*awsapi.Error](err); ok {
+		err = awsrpc.Errorf(refusal.Code, "%s", refusal.Message)
+	}
+	return out, err
+}
+
 func (s *Sandbox) serveKeys(w http.ResponseWriter, r *http.Request) {
+	if s.CloudHSM.KMS.Serves(r) {
+		s.CloudHSM.KMS.Serve(w, r, askKumo)
+		return
+	}
 	var in struct{ KeyID string }
 	_ = json.Unmarshal(awsapi.Body(r), &in)
 	id, key, found := s.stackKey(in.KeyID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/muster/muster/scripts/internal/sim/acmpca"
 	"github.com/muster/muster/scripts/internal/sim/awsrpc"
 	"github.com/muster/muster/scripts/internal/sim/cloudhsm"
+	"github.com/muster/muster/scripts/internal/sim/kms"
 	"github.com/muster/muster/scripts/internal/sim/ssm"
 	product "github.com/muster/muster/shared/cloudhsm"
 )
@@ -20,11 +22,12 @@ import (
 // serve Systems Manager and Private CA.
 type CloudHSMOptions = cloudhsm.Options
 
-// CloudHSM is the CloudHSM stand-in, and the services that sign and activate.
+// CloudHSM is the CloudHSM stand-in, and the services that sign, activate and keep keys in it.
 type CloudHSM struct {
 	*cloudhsm.Simulator
 	SSM       *ssm.Simulator
 	PrivateCA *acmpca.Simulator
+	KMS       *kms.Simulator
 	// Subnets are in three zones.
 	Subnets []string
 	// Instance is tagged for activation.
@@ -53,17 +56,18 @@ func (s *Sandbox) startCloudHSM(context.Context) error {
 		Simulator: hsm,
 		SSM:       ssm.New(ssm.Options{Now: options.Now, ReadLag: options.ReadLag, Parameters: roots}),
 		PrivateCA: acmpca.New(acmpca.Options{Now: options.Now, IssueTime: time.Second}),
+		KMS:       kms.New(hsm, options),
 		Subnets:   []string{cloudhsm.SubnetA, cloudhsm.SubnetB, cloudhsm.SubnetC},
 		Instance: ssm.Instance{
 			ID: activationInstance, Tags: map[string]string{product.ActivationTag: s.Prefix},
-			Run: ssm.Activator{HSM: hsm, ReadSecret: s.readAsInstance}.Run,
+			Run: (&ssm.Activator{HSM: hsm, ReadSecret: s.ReadAsInstance}).Run,
 		},
 		Authority: acmpca.Authority{ID: "0a1b2c3d-0000-4000-8000-000000000001", Lifetime: 10 * 365 * 24 * time.Hour},
 	}
 	c.SSM.PutInstance(c.Instance)
 	c.PrivateCA.Add(c.Authority)
 	s.CloudHSM = c
-	s.serveAWS("cloudhsm", AWSService{Handler: hsm, Needs: cloudHSMNeeds})
+	s.serveAWS("cloudhsm", AWSService{Handler: hsm, Needs: s.cloudHSMNeeds})
 	s.serveAWS("ssm", AWSService{Handler: c.SSM, Needs: s.commandNeeds})
 	s.serveAWS("acm-pca", AWSService{Handler: c.PrivateCA, Operation: awsrpc.NameOf, Needs: privateCANeeds})
 	s.env["SANDBOX_SUBNETS"] = strings.Join(c.Subnets, ",")
@@ -72,19 +76,21 @@ func (s *Sandbox) startCloudHSM(context.Context) error {
 	return nil
 }
 
-// readAsInstance allows what the activation constructs do: an instance reads a
+// ReadAsInstance allows what the activation constructs do: an instance reads a
 // password of its own account that is tagged for it, from a member account through its role.
-func (s *Sandbox) readAsInstance(at sim.Caller, arn, role string) (string, error) {
+func (s *Sandbox) ReadAsInstance(at sim.Caller, q ssm.SecretQuery) (ssm.Secret, error) {
 	wantRole := ""
 	if at.Account != Account {
 		wantRole = "arn:aws:iam::" + Account + ":role/" + product.ReaderRoleName(s.Prefix, at.Account)
 	}
-	allowed := "arn:aws:secretsmanager:*:" + Account + ":secret:" + product.PasswordsOf(s.Prefix, at.Account)
-	tagged := s.Secrets.Tag(arn, product.ReaderTag) == activationInstance
-	if value, found := s.Secrets.Get(arn); found && tagged && role == wantRole && iam.Like(allowed, arn) {
-		return value, nil
+	allowed := slices.ContainsFunc(product.PasswordsOf(s.Prefix, at.Account), func(pattern string) bool {
+		return iam.Like("arn:aws:secretsmanager:*:"+Account+":secret:"+pattern, q.ARN)
+	})
+	tagged := s.Secrets.Tag(q.ARN, product.ReaderTag) == activationInstance
+	if text, version, found := s.Secrets.Version(q.ARN, q.Version, q.Stage); found && tagged && q.Role == wantRole && allowed {
+		return ssm.Secret{Version: version, Text: text}, nil
 	}
-	return "", fmt.Errorf("an instance in account %s may not read %s", at.Account, arn)
+	return ssm.Secret{}, fmt.Errorf("an instance in account %s may not read %s", at.Account, q.ARN)
 }
 
 // callersNetworkRights is the EC2 actions that CloudHSM needs of its caller, going
@@ -100,7 +106,7 @@ var callersNetworkRights = func() map[string]string {
 	}
 }()
 
-func cloudHSMNeeds(c AWSCall) []iam.Access {
+func (s *Sandbox) cloudHSMNeeds(c AWSCall) []iam.Access {
 	var in struct {
 		ClusterID, ResourceID, BackupID string
 		TagList                         []cloudhsm.Tag
@@ -116,8 +122,17 @@ func cloudHSMNeeds(c AWSCall) []iam.Access {
 	for _, tag := range in.TagList {
 		needs[0].Keys["aws:RequestTag/"+tag.Key] = []string{tag.Value}
 	}
-	if c.Operation == "CreateCluster" && len(in.TagList) > 0 {
-		needs = append(needs, iam.Access{Action: "cloudhsm:TagResource", Resource: "*", Keys: needs[0].Keys})
+	if c.Operation == "DeleteBackup" {
+		for _, b := range s.CloudHSM.Backups() {
+			for _, tag := range b.TagList {
+				if b.ID == in.BackupID {
+					needs[0].Keys["aws:ResourceTag/"+tag.Key] = []string{tag.Value}
+				}
+			}
+		}
+	}
+	if c.Operation != "TagResource" && len(in.TagList) > 0 {
+		needs = append(needs, iam.Access{Action: "cloudhsm:TagResource", Resource: needs[0].Resource, Keys: needs[0].Keys})
 	}
 	for action := range strings.FieldsSeq(callersNetworkRights[c.Operation]) {
 		needs = append(needs, iam.Access{Action: "ec2:" + action, Resource: "*"})

@@ -87,8 +87,29 @@ func check(doc resource.Document) error {
 	if spec.Activation != nil {
 		c.refuseIf(!instanceIDPattern().MatchString(spec.Activation.InstanceID), "spec.activation.instanceId", "must be an instance id, such as i-0a1b2c3d4e5f60718")
 	}
+	c.rotation(spec.RotateAfterDays)
+	c.refuseIf(spec.RotateAfterDays != nil && spec.Activation == nil, "spec.rotateAfterDays", "needs activation.instanceId, the instance that changes the password")
+	c.backups(spec)
 	c.tags(spec.Tags)
 	return c.problems.Err()
+}
+
+func (c *checker) backups(spec Spec) {
+	if from := spec.RestoreFrom; from != nil {
+		name, isAddress := strings.CutPrefix(ClusterAddress(from.Cluster), KindName+"/")
+		c.refuseIf(!IsClusterID(from.Cluster) && (!isAddress || resource.CheckName(name) != nil), "spec.restoreFrom.cluster",
+			"must be a cluster's id, or its address, such as cloudhsm.Cluster/payments")
+		c.refuseIf(spec.SourceBackupIdentifier != "", "spec.restoreFrom", "picks a backup, so it cannot stand beside sourceBackupIdentifier")
+	}
+	if b := spec.Backups; b != nil {
+		const mostRegions, longestAge = 10, MaxRetentionDays * 24
+		c.refuseIf(len(b.CopyTo) == 0 || len(b.CopyTo) > mostRegions, "spec.backups.copyTo", "must list 1 to %d connections", mostRegions)
+		for i, name := range b.CopyTo[:min(len(b.CopyTo), mostRegions)] {
+			err := resource.CheckName(name)
+			c.refuseIf(err != nil, fmt.Sprintf("spec.backups.copyTo[%d]", i), "%v", err)
+		}
+		c.refuseIf(b.MaxAge() < 1 || b.MaxAge() > longestAge, "spec.backups.maxAgeHours", "must be from 1 to %d", longestAge)
+	}
 }
 
 func (c *checker) tags(tags map[string]string) {

@@ -65,6 +65,9 @@ func (e *secret) describe(versionsField string) awsapi.Object {
 		"ARN": e.arn, "Name": e.name, "Description": e.description, "Tags": e.tags, versionsField: e.versionStages(),
 		"CreatedDate": awsapi.Epoch(e.created), "LastChangedDate": awsapi.Epoch(e.changed),
 	}
+	if len(e.replicas) > 0 && versionsField == "VersionIdsToStages" {
+		out["ReplicationStatus"] = e.replicas
+	}
 	if !e.deleted.IsZero() {
 		out["DeletedDate"] = awsapi.Epoch(e.deleted)
 	}

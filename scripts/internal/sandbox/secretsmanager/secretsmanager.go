@@ -25,11 +25,13 @@ const (
 	purgeDelay = 2 * time.Second
 )
 
-// Service is one account's secrets.
+// Service is one account's secrets in one region.
 type Service struct {
 	awsapi.Operations
 	now      func() time.Time
 	pageSize int
+	region   string
+	regions  *regions
 
 	mu      sync.Mutex
 	secrets map[string]*secret
@@ -43,6 +45,10 @@ type secret struct {
 	stages                 map[string]string
 	created, changed       time.Time
 	deleted                time.Time
+	policy                 string
+	replicas               []replica
+	// primary is the region of the secret that this one is a replica of.
+	primary string
 }
 
 type tag struct{ Key, Value string }
@@ -61,34 +67,46 @@ func (v value) bytes() []byte {
 
 type request struct {
 	value
-	Name                       string
-	SecretID                   string `json:"SecretId"`
-	VersionID                  string `json:"VersionId"`
-	VersionStage               string
-	VersionStages              []string
-	ClientRequestToken         string
-	Description                *string
-	Tags                       []tag
-	TagKeys                    []string
-	ForceDeleteWithoutRecovery bool
-	RecoveryWindowInDays       int
+	Name                                 string
+	SecretID                             string `json:"SecretId"`
+	VersionID                            string `json:"VersionId"`
+	VersionStage                         string
+	VersionStages                        []string
+	ClientRequestToken                   string
+	Description                          *string
+	Tags                                 []tag
+	TagKeys                              []string
+	ForceDeleteWithoutRecovery           bool
+	RecoveryWindowInDays                 int
+	MoveToVersionID, RemoveFromVersionID string
+	ResourcePolicy                       string
+	AddReplicaRegions                    []replica
+	RemoveReplicaRegions                 []string
 }
 
 // New returns an empty service. now times forced deletions only.
 func New(now func() time.Time, pageSize int) *Service {
 	s := &Service{now: now, pageSize: pageSize, secrets: map[string]*secret{}, purging: map[string]time.Time{}}
+	s.region, s.regions = awsapi.Region, &regions{all: map[string]*Service{awsapi.Region: s}}
 	s.Operations = awsapi.Operations{
 		"CreateSecret":         awsapi.Typed(s.create),
 		"ListSecrets":          awsapi.Typed(s.list),
 		"GetSecretValue":       s.on(live((*secret).get)),
-		"PutSecretValue":       s.on(live((*secret).put)),
-		"UpdateSecret":         s.on(live((*secret).update)),
-		"TagResource":          s.on(live((*secret).tag)),
-		"UntagResource":        s.on(live((*secret).untag)),
+		"PutSecretValue":       s.on(primaryOnly((*secret).put)),
+		"UpdateSecret":         s.on(primaryOnly((*secret).update)),
+		"TagResource":          s.on(primaryOnly((*secret).tag)),
+		"UntagResource":        s.on(primaryOnly((*secret).untag)),
 		"DescribeSecret":       s.on(func(e *secret, _ request) (any, error) { return e.describe("VersionIdsToStages"), nil }),
 		"ListSecretVersionIds": s.on((*secret).listVersions),
 		"RestoreSecret":        s.on((*secret).restore),
 		"DeleteSecret":         awsapi.Typed(s.delete),
+
+		"UpdateSecretVersionStage":     s.on(primaryOnly((*secret).moveLabel)),
+		"GetResourcePolicy":            s.on(live((*secret).getPolicy)),
+		"PutResourcePolicy":            s.on(primaryOnly((*secret).setPolicy)),
+		"DeleteResourcePolicy":         s.on(primaryOnly((*secret).setPolicy)),
+		"ReplicateSecretToRegions":     s.on(primaryOnly((*secret).addReplicas)),
+		"RemoveRegionsFromReplication": s.on(primaryOnly((*secret).removeReplicas)),
 	}
 	return s
 }
@@ -118,7 +136,7 @@ func live(do func(*secret, request) (any, error)) func(*secret, request) (any, e
 
 // find takes a name, an ARN, or an ARN without its random suffix.
 func (s *Service) find(id string) *secret {
-	name, isARN := strings.CutPrefix(id, awsapi.ARN("secretsmanager", "secret:"))
+	name, isARN := strings.CutPrefix(id, s.arnOf(""))
 	if cut := len(name) - len("-AbCdEf"); isARN && cut > 0 {
 		if found := s.secrets[name[:cut]]; found != nil && found.arn == id {
 			return found
@@ -137,11 +155,13 @@ func (s *Service) ARN(id string) string {
 	if strings.HasPrefix(id, "arn:") {
 		return id
 	}
-	return newARN(id)
+	return s.newARN(id)
 }
 
-func newARN(name string) string {
-	return awsapi.ARN("secretsmanager", "secret:"+name+"-"+rand.Text()[:6])
+func (s *Service) newARN(name string) string { return s.arnOf(name + "-" + rand.Text()[:6]) }
+
+func (s *Service) arnOf(name string) string {
+	return "arn:aws:secretsmanager:" + s.region + ":" + awsapi.Account + ":secret:" + name
 }
 
 // Put stores a new value, and makes or restores the secret if need be.
@@ -149,7 +169,7 @@ func (s *Service) Put(name, text string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.secrets[name] == nil {
-		s.secrets[name] = newSecret(name)
+		s.secrets[name] = s.newSecret(name)
 	}
 	s.secrets[name].deleted = time.Time{}
 	_, err := s.secrets[name].put(request{value: value{SecretString: &text}})
@@ -181,9 +201,9 @@ func (s *Service) Names() []string {
 	return names
 }
 
-func newSecret(name string) *secret {
+func (s *Service) newSecret(name string) *secret {
 	now := time.Now()
-	return &secret{name: name, arn: newARN(name), versions: map[string]value{}, stages: map[string]string{}, created: now, changed: now}
+	return &secret{name: name, arn: s.newARN(name), versions: map[string]value{}, stages: map[string]string{}, created: now, changed: now}
 }
 
 var validName = regexp.MustCompile(`^[\w/+=.@-]+$`)
@@ -202,7 +222,7 @@ func (s *Service) create(_ context.Context, in request) (any, error) {
 	case existing != nil:
 		return nil, awsapi.Refuse("ResourceExistsException", "The operation failed because the secret %s already exists.", in.Name)
 	}
-	made := newSecret(in.Name)
+	made := s.newSecret(in.Name)
 	made.tags = in.Tags
 	out, err := made.update(in)
 	if err == nil {
@@ -224,6 +244,8 @@ func (s *Service) delete(_ context.Context, in request) (any, error) {
 		return awsapi.Object{"Name": in.SecretID}, nil
 	case found == nil:
 		return nil, errNotFound
+	case len(found.replicas) > 0:
+		return nil, awsapi.Refuse("InvalidParameterException", "You can't delete secret %s that still has replica regions.", found.name)
 	case in.ForceDeleteWithoutRecovery:
 		delete(s.secrets, found.name)
 		s.purging[found.name], days = s.now().Add(purgeDelay), 0
@@ -277,7 +299,7 @@ func (e *secret) put(in request) (any, error) {
 func (e *secret) get(in request) (any, error) {
 	id := cmp.Or(in.VersionID, e.stages[cmp.Or(in.VersionStage, current)])
 	stored, ok := e.versions[id]
-	if !ok {
+	if !ok || in.VersionStage != "" && e.stages[in.VersionStage] != id {
 		return nil, awsapi.Refuse("ResourceNotFoundException", "Secrets Manager can't find the specified secret value.")
 	}
 	return struct {

@@ -56,7 +56,7 @@ func (b *backup) view() Backup {
 
 // takeBackup does nothing before activation, when there is nothing to keep.
 func (s *Simulator) takeBackup(c *cluster) {
-	if c.password == "" || s.opts.NoBackups {
+	if c.users == nil || s.opts.NoBackups {
 		return
 	}
 	// No two share a timestamp, however little the clock has moved.
@@ -65,7 +65,7 @@ func (s *Simulator) takeBackup(c *cluster) {
 	} else {
 		s.lastBackup = s.now
 	}
-	b := &backup{place: c.place, contents: c.contents, tags: map[string]string{}, Backup: Backup{
+	b := &backup{place: c.place, contents: c.clone(), tags: map[string]string{}, Backup: Backup{
 		ClusterID: c.ID, HsmType: c.HsmType, Mode: c.Mode, CreateTimestamp: awsrpc.Timestamp(s.lastBackup),
 	}}
 	b.shownFrom = s.now.Add(s.opts.BackupLag)
@@ -134,7 +134,7 @@ func (s *Simulator) restore(c *cluster, backupID string) error {
 	if b.Mode != c.Mode {
 		return invalid("Backup '%s' is of a %s cluster and cannot be restored in mode %s.", b.ID, b.Mode, c.Mode)
 	}
-	c.SourceBackupID, c.contents = b.ID, b.contents
+	c.SourceBackupID, c.contents = b.ID, b.clone()
 	s.backUpDaily(c)
 	return nil
 }
@@ -239,6 +239,13 @@ func (s *Simulator) copyBackupToRegion(p place, in copyBackupInput) (out copyBac
 		HsmType: source.HsmType, Mode: source.Mode, CreateTimestamp: source.CreateTimestamp, CopyTimestamp: awsrpc.Timestamp(s.now),
 		SourceRegion: p.region, SourceBackup: source.ID, SourceCluster: source.ClusterID,
 	}}
+	if s.opts.CopiesShowCopyTime {
+		b.CreateTimestamp = b.CopyTimestamp
+	}
+	if s.opts.CopiesNameTheirCluster {
+		b.ClusterID = source.ClusterID
+	}
+	b.shownFrom = s.now.Add(s.opts.BackupLag)
 	if in.TagList != nil {
 		clear(b.tags)
 		if err := addTags(b.tags, in.TagList); err != nil {
@@ -247,6 +254,6 @@ func (s *Simulator) copyBackupToRegion(p place, in copyBackupInput) (out copyBac
 	}
 	s.store(b, s.opts.Durations.CopyBackup)
 	d := &out.DestinationBackup
-	d.CreateTimestamp, d.SourceRegion, d.SourceBackup, d.SourceCluster = b.CreateTimestamp, b.SourceRegion, b.SourceBackup, b.SourceCluster
+	d.CreateTimestamp, d.SourceRegion, d.SourceBackup, d.SourceCluster = source.CreateTimestamp, b.SourceRegion, b.SourceBackup, b.SourceCluster
 	return out, nil
 }

@@ -38,7 +38,11 @@ type Cluster struct {
 type Retention struct{ Type, Value string }
 
 // contents is what lives inside the HSMs, and so in a backup.
-type contents struct{ certificate, anchor, password string }
+type contents struct {
+	certificate, anchor string
+	// users is nil until activation.
+	users map[string]User
+}
 
 type cluster struct {
 	Cluster
@@ -107,7 +111,7 @@ func (s *Simulator) view(c *cluster, at time.Time) Cluster {
 	if !at.Before(c.tagsFrom) {
 		v.TagList = tagList(c.tags)
 	}
-	if c.password != "" || s.opts.CertificateBeforeActive && c.State == initialized {
+	if c.users != nil || s.opts.CertificateBeforeActive && c.State == initialized {
 		v.Certificates.ClusterCertificate = c.certificate
 	}
 	return v

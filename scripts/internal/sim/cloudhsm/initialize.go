@@ -7,7 +7,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/scripts/internal/sim"
@@ -116,19 +115,21 @@ var ErrAlreadyActivated = errors.New("Cluster has already been activated")
 // in the caller's account and region that trusts anchor.
 func (s *Simulator) Activate(from sim.Caller, address, anchor, password string) error {
 	defer s.enter()()
-	c, h := s.hsmAt(placeOf(from), address)
-	if h == nil || h.State != active || c.anchor == "" {
-		return errors.New("failed to connect to the HSM at " + address)
+	c, err := s.reach(from, address, anchor)
+	if err != nil {
+		return err
 	}
-	switch {
-	case !slices.ContainsFunc(certificatesIn(anchor), certificatesIn(c.anchor)[0].Equal):
-		return errors.New("the HSM's certificate was not issued by the given trust anchor")
-	case c.password != "":
+	return s.activate(c, password)
+}
+
+func (s *Simulator) activate(c *cluster, password string) error {
+	if c.users != nil {
 		return ErrAlreadyActivated
-	case len(password) < 8 || len(password) > 32 || strings.Contains(password, ":"):
-		return errors.New("the password must have 8 to 32 characters and no colon")
 	}
-	c.password, c.PreCoPassword = password, ""
+	if err := checkPassword(password); err != nil {
+		return err
+	}
+	c.users, c.PreCoPassword = map[string]User{firstAdmin: {Role: firstAdmin, Password: password}}, ""
 	s.record(c.ID, "activate")
 	s.after(s.opts.Durations.Activate, func() {
 		if c.State == initialized {

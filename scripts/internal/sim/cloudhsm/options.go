@@ -37,6 +37,7 @@ type Durations struct {
 	Initialize, Activate         time.Duration
 	MigrateHsm                   time.Duration
 	Backup, CopyBackup           time.Duration
+	ConnectKeyStore              time.Duration
 }
 
 // Realistic is what published test runs and demos suggest.
@@ -46,10 +47,11 @@ var Realistic = Durations{
 	Initialize: 2 * time.Minute, Activate: time.Minute,
 	MigrateHsm: 30 * time.Minute,
 	Backup:     2 * time.Minute, CopyBackup: 5 * time.Minute,
+	ConnectKeyStore: 20 * time.Minute,
 }
 
 // Uniform makes every change take d.
-func Uniform(d time.Duration) Durations { return Durations{d, d, d, d, d, d, d, d, d} }
+func Uniform(d time.Duration) Durations { return Durations{d, d, d, d, d, d, d, d, d, d} }
 
 // Unverified has a switch for each behaviour of AWS for which no source was
 // found. The zero value is one answer to each, and Contrary is the other.
@@ -102,6 +104,19 @@ type Unverified struct {
 	AcceptsChains bool
 	// AcceptsAnyAlgorithm takes EC and PSS signatures.
 	AcceptsAnyAlgorithm bool
+
+	// CopiesShowCopyTime gives a copy the time of the copying as its CreateTimestamp.
+	CopiesShowCopyTime bool
+	// CopiesNameTheirCluster sets a copy's ClusterId, so that the filter clusterIds finds it.
+	CopiesNameTheirCluster bool
+	// CLIAlwaysExitsZero has cloudhsm-cli tell of a failure only in error_code.
+	CLIAlwaysExitsZero bool
+	// WrongLoginsAddUp has only a new password reset the count, and not a login that works.
+	WrongLoginsAddUp bool
+	// DeletesUsersWithKeys deletes the keys with their owner, and does not refuse.
+	DeletesUsersWithKeys bool
+	// KMSForgetsPassword has a key store that was disconnected need kmsuser's password again.
+	KMSForgetsPassword bool
 }
 
 // Contrary answers every open question the other way.
@@ -113,6 +128,8 @@ var Contrary = Unverified{
 	UpdatesWhileScaling: true, ScalesDuringRollback: true, ReplacementLeavesGap: true,
 	GroupInUseBlocksDelete: true, InitializeRepeats: true, BadCertificateFailsLater: true,
 	CertificateBeforeActive: true, IgnoresSubject: true, AcceptsChains: true, AcceptsAnyAlgorithm: true,
+	CopiesShowCopyTime: true, CopiesNameTheirCluster: true, CLIAlwaysExitsZero: true, WrongLoginsAddUp: true,
+	DeletesUsersWithKeys: true, KMSForgetsPassword: true,
 }
 
 // The subnets that every account and region has.

@@ -2,6 +2,7 @@ package cloudhsm
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -58,7 +59,9 @@ func (s *Simulator) with(clusterID string, do func(*cluster)) {
 
 // Contents tells what a cluster was initialized and activated with.
 func (s *Simulator) Contents(clusterID string) (certificate, anchor, adminPassword string) {
-	s.with(clusterID, func(c *cluster) { certificate, anchor, adminPassword = c.certificate, c.anchor, c.password })
+	s.with(clusterID, func(c *cluster) {
+		certificate, anchor, adminPassword = c.certificate, c.anchor, c.users[firstAdmin].Password
+	})
 	return certificate, anchor, adminPassword
 }
 
@@ -118,6 +121,25 @@ func (s *Simulator) RollBack(clusterID string) {
 // JoinSecurityGroup says whether something else uses the cluster's group.
 func (s *Simulator) JoinSecurityGroup(clusterID string, joined bool) {
 	s.with(clusterID, func(c *cluster) { c.groupInUse = joined })
+}
+
+// TakeBackup takes one now, as AWS does daily.
+func (s *Simulator) TakeBackup(clusterID string) { s.with(clusterID, s.takeBackup) }
+
+// ReplaceRegion loses a region's clusters and backups. If survivor names a region, its backups take their place.
+func (s *Simulator) ReplaceRegion(lost, survivor string) {
+	defer s.enter()()
+	for _, c := range s.clusters {
+		if c.region == lost {
+			c.State, c.hsms = deleted, nil
+		}
+	}
+	s.backups = slices.DeleteFunc(s.backups, func(b *backup) bool { return b.region == lost })
+	for _, b := range s.backups {
+		if b.region == survivor {
+			b.region, b.SourceRegion, b.BackupArn = lost, survivor, strings.Replace(b.BackupArn, survivor, lost, 1)
+		}
+	}
 }
 
 // Vanish deletes a cluster and its HSMs at once.

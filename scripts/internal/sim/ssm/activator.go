@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync"
 
 	"github.com/muster/muster/scripts/internal/sim"
 	"github.com/muster/muster/scripts/internal/sim/cloudhsm"
@@ -13,11 +14,19 @@ import (
 // runs it: anything on the machine can reach the sandbox's port, and must not
 // get a shell by that.
 type Activator struct {
-	HSM *cloudhsm.Simulator
-	// ReadSecret reads a secret as an instance in that account would, through
-	// role if that is not empty.
-	ReadSecret func(at sim.Caller, arn, role string) (string, error)
+	HSM        *cloudhsm.Simulator
+	ReadSecret func(at sim.Caller, q SecretQuery) (Secret, error)
+
+	// mu is the scripts' lock.
+	mu     sync.Mutex
+	logins map[string]*logins
 }
+
+// SecretQuery is a read by an instance, through Role if that is not empty.
+type SecretQuery struct{ ARN, Role, Version, Stage string }
+
+// Secret is one version of a secret.
+type Secret struct{ Version, Text string }
 
 var (
 	assignment    = regexp.MustCompile(`(?m)^([a-z_]+)='([^']*)'$`)
@@ -25,9 +34,9 @@ var (
 	typedPassword = regexp.MustCompile(`cloudhsm-cli\s+cluster\s+activate\s+--password[\s=]+['"]?([^\s'"]+)`)
 )
 
-// Run understands a script that sets hsm_address, trust_anchor, password_secret
-// and reader_role, and the two commands that a person would type.
-func (a Activator) Run(at sim.Caller, script string) Result {
+// Run understands Muster's scripts by the variables that they set, and the two
+// commands that a person would type.
+func (a *Activator) Run(at sim.Caller, script string) Result {
 	address, password := typedAddress.FindStringSubmatch(script), typedPassword.FindStringSubmatch(script)
 	if address != nil && password != nil {
 		// A person has put the anchor in place beforehand.
@@ -37,14 +46,17 @@ func (a Activator) Run(at sim.Caller, script string) Result {
 	for _, match := range assignment.FindAllStringSubmatch(script, -1) {
 		set[match[1]] = match[2]
 	}
+	if set["task"] != "" {
+		return a.runUserScript(at, set)
+	}
 	if password == nil || set["password_secret"] == "" {
 		return Result{ExitCode: 127, Stderr: "the simulated instance knows only: configure-cli -a ADDRESS; cloudhsm-cli cluster activate --password PASSWORD\n"}
 	}
-	secret, err := a.ReadSecret(at, set["password_secret"], set["reader_role"])
+	secret, err := a.ReadSecret(at, SecretQuery{ARN: set["password_secret"], Role: set["reader_role"]})
 	if err != nil {
 		return Result{ExitCode: 1, Stderr: err.Error() + "\n"}
 	}
-	return reply(a.HSM.Activate(at, set["hsm_address"], set["trust_anchor"], secret))
+	return reply(a.HSM.Activate(at, set["hsm_address"], set["trust_anchor"], secret.Text))
 }
 
 func reply(err error) Result {

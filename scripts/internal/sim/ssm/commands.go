@@ -72,7 +72,10 @@ type commandQuery struct {
 	awsrpc.Paging
 	CommandID  string `json:"CommandId"`
 	InstanceID string `json:"InstanceId"`
+	Filters    []commandFilter
 }
+
+type commandFilter struct{ Key, Value string }
 
 // visible is the commands that a query finds, newest first.
 func (s *Simulator) visible(caller sim.Caller, q commandQuery) (found []*Command) {
@@ -95,7 +98,9 @@ func (s *Simulator) listCommands(caller sim.Caller, in commandQuery) (out listOu
 	defer s.mu.Unlock()
 	var found []commandView
 	for _, c := range s.visible(caller, in) {
-		found = append(found, c.view())
+		if c.Result == nil || !slices.Contains(in.Filters, commandFilter{"ExecutionStage", "Executing"}) {
+			found = append(found, c.view())
+		}
 	}
 	out.Commands, out.NextToken, err = awsrpc.Page(found, in.Paging, 50)
 	return out, err
