@@ -26,7 +26,7 @@ func TestCommittedTemplatesAreCurrent(t *testing.T) {
 	for _, c := range []struct {
 		stack, path string
 		render      func(string) ([]byte, error)
-	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}} {
+	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}, {memberEvents, snapshot.MemberEventsPath, snapshot.RenderMember}} {
 		want, err := c.render(templateFile(c.stack))
 		if err != nil {
 			t.Fatal(err)
@@ -221,7 +221,7 @@ func TestPoliciesFitIAMsLimits(t *testing.T) {
 func TestOnlyTheSystemsFunctionsJoinTheVPC(t *testing.T) {
 	for _, function := range resourcesOf(t, configured, "AWS::Lambda::Function") {
 		name, _ := function.Properties["FunctionName"].(string)
-		want := regexp.MustCompile(`^staging-(argocd|cloudhsm|eks|rancher)-`).MatchString(name)
+		want := regexp.MustCompile(`^staging-(argocd|cloudhsm|eks|fleet|rancher)-`).MatchString(name)
 		if got := strings.Contains(flat(function.Properties["VpcConfig"]), "subnet-0e4f5a6b"); got != want {
 			t.Errorf("%s is in the VPC: %t, want %t", name, got, want)
 		}

@@ -3,7 +3,6 @@ package cloudhsm
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/muster/muster/shared/encode"
@@ -25,7 +24,7 @@ func (k system) getOrCreate(ctx context.Context, name string, build func() (stri
 		return value, err
 	}
 	if value, found, err = k.Secrets.Get(ctx, name); err == nil && !found {
-		err = failure.NoEffect(fmt.Errorf("secret %s exists and cannot be read yet", name))
+		err = secrets.NotYet(name)
 	}
 	return value, err
 }
