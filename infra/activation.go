@@ -85,7 +85,7 @@ func NewActivationInstance(scope constructs.Construct, id string, props Activati
 		taggedForIt := map[string]any{"StringEquals": map[string]string{passwordReader: *instance.InstanceId()}}
 		statements = append(statements, readPasswords(prefix, account, taggedForIt, props.EncryptionKey)...)
 	} else {
-		statements = append(statements, allow("sts:AssumeRole", arnOf("iam::"+home+":role/"+cloudhsm.ReaderRoleName(prefix, account))))
+		statements = append(statements, assumeReader(prefix, home))
 	}
 	// A policy of its own, as the instance waits for the role's default one and this names the instance.
 	attachPolicy(construct, role, statements, "Clusters, their security groups and their secrets are made at run time; DescribeInstances takes no resource.")
@@ -104,8 +104,8 @@ type ActivationReaderProps struct {
 }
 
 // NewActivationReader declares, in the deployment's own account, the role through
-// which each of a member account's instances reads the admin password of the
-// cluster that it is activating. It panics on settings that cannot work.
+// which each of a member account's instances reads the passwords that
+// Muster has tagged for it. It panics on settings that cannot work.
 func NewActivationReader(scope constructs.Construct, id string, props ActivationReaderProps) awsiam.IRole {
 	prefix := cmp.Or(props.Prefix, DefaultPrefix)
 	if !matches(validPrefix, prefix) || !matches(validAccount, props.MemberAccount) || len(props.InstanceRoleARNs) == 0 {
@@ -145,11 +145,19 @@ func readPasswords(prefix, clustersAccount string, condition map[string]any, key
 	}
 	statements := []statement{{"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": secrets, "Condition": condition}}
 	if key != nil {
-		decrypt := allow("kms:Decrypt", *key.KeyArn())
-		decrypt["Condition"] = map[string]any{"StringLike": map[string]string{"kms:ViaService": "secretsmanager.*.amazonaws.com"}}
-		statements = append(statements, decrypt)
+		statements = append(statements, decryptSecrets(*key.KeyArn()))
 	}
 	return statements
+}
+
+func decryptSecrets(keyARN string) statement {
+	decrypt := allow("kms:Decrypt", keyARN)
+	decrypt["Condition"] = map[string]any{"StringLike": map[string]string{"kms:ViaService": "secretsmanager.*.amazonaws.com"}}
+	return decrypt
+}
+
+func assumeReader(prefix, controlPlaneAccount string) statement {
+	return allow("sts:AssumeRole", arnOf("iam::"+controlPlaneAccount+":role/"+cloudhsm.ReaderRoleName(prefix, *awscdk.Aws_ACCOUNT_ID())))
 }
 
 func attachPolicy(scope constructs.Construct, role awsiam.IRole, statements []statement, whyWide string) {

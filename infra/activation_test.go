@@ -47,3 +47,15 @@ func TestAMembersInstanceReadsThroughARoleThatSeesOnlyItsAccount(t *testing.T) {
 		":secret:muster/outputs/cloudhsm/444455556666/*/admin-password-??????",
 		`"aws:userid":"*:${sts:RoleSessionName}"`, `"aws:userid":"*:${aws:ResourceTag/muster.dev/reader}"`)
 }
+
+func TestThePlainTemplatesNeedNoBootstrapAndLendNoHistory(t *testing.T) {
+	host, reader := flat(readJSON[any](t, "activation-instance.json")), flat(readJSON[any](t, "activation-reader.json"))
+	mustHold(t, "the instance's template", host, `{"Key":"muster.dev/activation","Value":{"Ref":"Prefix"}}`, `"SubnetId":{"Ref":"SubnetId"}`,
+		`"Condition":"MusterAccountGiven"`, "/*/crypto-user-password-??????", "sha256sum -c")
+	mustHold(t, "the reader's template", reader, `"aws:PrincipalArn":{"Ref":"InstanceRoleArns"}`, `"Condition":"EncryptionKeyArnGiven"`)
+	for _, unwanted := range []string{"BootstrapVersion", "AvailabilityZone", "history"} {
+		if strings.Contains(host+reader, unwanted) {
+			t.Errorf("a template has %s", unwanted)
+		}
+	}
+}

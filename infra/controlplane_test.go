@@ -26,7 +26,8 @@ func TestCommittedTemplatesAreCurrent(t *testing.T) {
 	for _, c := range []struct {
 		stack, path string
 		render      func(string) ([]byte, error)
-	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}, {memberEvents, snapshot.MemberEventsPath, snapshot.RenderMember}} {
+	}{{defaults, snapshot.Path, snapshot.Render}, {member, snapshot.MemberPath, snapshot.RenderMember}, {memberEvents, snapshot.MemberEventsPath, snapshot.RenderMember},
+		{activationHost, snapshot.ActivationPath, snapshot.RenderMember}, {activationReader, snapshot.ActivationReaderPath, snapshot.RenderMember}} {
 		want, err := c.render(templateFile(c.stack))
 		if err != nil {
 			t.Fatal(err)
@@ -41,7 +42,7 @@ func TestEveryNagFindingHasAWrittenReason(t *testing.T) {
 	type report struct {
 		Lines []struct{ RuleID, ResourceID, Compliance, ExceptionReason, RuleInfo string }
 	}
-	for _, stack := range append(controlPlanes, member) {
+	for _, stack := range append(controlPlanes, member, activationHost, activationReader) {
 		lines := readJSON[report](t, filepath.Join(assembly, "AwsSolutions--"+stack+"-NagReport.json")).Lines
 		sawWildcard := false
 		for _, line := range lines {

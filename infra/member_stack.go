@@ -6,13 +6,17 @@ import (
 	"github.com/aws/jsii-runtime-go"
 )
 
-// newParameterStack has no assets and needs no CDK bootstrap, so its template can go in a StackSet.
-// Its parameters say where the control plane is.
-func newParameterStack(scope constructs.Construct, id, description string) (awscdk.Stack, MemberAccountProps) {
-	stack := awscdk.NewStack(scope, &id, &awscdk.StackProps{
+// newPlainStack has no assets and needs no CDK bootstrap, so its template can go in a StackSet.
+func newPlainStack(scope constructs.Construct, id, description string) awscdk.Stack {
+	return awscdk.NewStack(scope, &id, &awscdk.StackProps{
 		Description: &description,
 		Synthesizer: awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{GenerateBootstrapVersionRule: new(false)}),
 	})
+}
+
+// newParameterStack is a plain stack whose parameters say where the control plane is.
+func newParameterStack(scope constructs.Construct, id, description string) (awscdk.Stack, MemberAccountProps) {
+	stack := newPlainStack(scope, id, description)
 	return stack, MemberAccountProps{
 		MusterAccount: parameter(stack, "MusterAccount", "The account that Muster is deployed in.", validAccount.String(), nil),
 		MusterRegion:  parameter(stack, "MusterRegion", "The region that Muster is deployed in.", `^[a-z0-9-]+$`, nil),

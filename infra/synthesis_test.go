@@ -26,10 +26,12 @@ const (
 	// configured comes from settings as in cdk.json, and takes up a retained table and key.
 	configured = "staging"
 	// embedded is a control plane in a user's stack, beside its key and a resource.
-	embedded     = "Embedded"
-	member       = "Member"
-	memberEvents = "MemberEvents"
-	example      = "Example"
+	embedded         = "Embedded"
+	member           = "Member"
+	memberEvents     = "MemberEvents"
+	activationHost   = "Activation"
+	activationReader = "ActivationReader"
+	example          = "Example"
 )
 
 const retainedKey = "arn:aws:kms:eu-west-1:111122223333:key/11111111-2222-3333-4444-555555555555"
@@ -64,7 +66,8 @@ func synthesise() {
 	if err != nil {
 		panic(err)
 	}
-	for _, stack := range []awscdk.Stack{snapshot.NewStack(app), fromSettings, newEmbedded(app), infra.NewMemberStack(app, member), infra.NewMemberEventsStack(app, memberEvents)} {
+	for _, stack := range []awscdk.Stack{snapshot.NewStack(app), fromSettings, newEmbedded(app), infra.NewMemberStack(app, member), infra.NewMemberEventsStack(app, memberEvents),
+		infra.NewActivationStack(app, activationHost), infra.NewActivationReaderStack(app, activationReader)} {
 		awscdk.Aspects_Of(stack).Add(cdknag.NewAwsSolutionsChecks(&cdknag.NagPackProps{
 			ReportFormats: &[]cdknag.NagReportFormat{cdknag.NagReportFormat_JSON},
 		}), nil)

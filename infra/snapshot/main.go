@@ -1,13 +1,13 @@
-// Command snapshot writes the template that the sandbox runs, and the one for
-// member accounts. Run it from the module's root.
+// Command snapshot writes the template that the sandbox runs, and the plain ones for
+// member accounts and activation instances. Run it from the module's root.
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/muster/muster/infra"
@@ -31,20 +31,25 @@ func run() error {
 
 	app := snapshot.NewApp(dir)
 	stack := snapshot.NewStack(app)
-	member := infra.NewMemberStack(app, "Member")
-	events := infra.NewMemberEventsStack(app, "MemberEvents")
+	plain := map[string]awscdk.Stack{
+		snapshot.MemberPath:           infra.NewMemberStack(app, "Member"),
+		snapshot.MemberEventsPath:     infra.NewMemberEventsStack(app, "MemberEvents"),
+		snapshot.ActivationPath:       infra.NewActivationStack(app, "Activation"),
+		snapshot.ActivationReaderPath: infra.NewActivationReaderStack(app, "ActivationReader"),
+	}
 	app.Synth(nil)
+	for path, stack := range plain {
+		template, err := snapshot.RenderMember(filepath.Join(dir, *stack.TemplateFile()))
+		if err == nil {
+			err = os.WriteFile(path, template, 0o644)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	template, err := snapshot.Render(filepath.Join(dir, *stack.TemplateFile()))
 	if err != nil {
 		return err
 	}
-	memberTemplate, err := snapshot.RenderMember(filepath.Join(dir, *member.TemplateFile()))
-	if err != nil {
-		return err
-	}
-	eventsTemplate, err := snapshot.RenderMember(filepath.Join(dir, *events.TemplateFile()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(snapshot.MemberEventsPath, eventsTemplate, 0o644), os.WriteFile(snapshot.Path, template, 0o644), os.WriteFile(snapshot.MemberPath, memberTemplate, 0o644))
+	return os.WriteFile(snapshot.Path, template, 0o644)
 }

@@ -36,7 +36,7 @@ func (at situation) followAdmin() *provider.Decision {
 	if m.Admin.SetAt.IsZero() && m.Activation.Password != "" {
 		m.Admin.SetAt = at.Now
 	}
-	o, first := m.Admin.follow(at.Context, at.AdminCommand)
+	o, first := m.Admin.follow(at.Context, at.AdminCommand, at.Cluster)
 	switch {
 	case o == nil:
 		return first

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/provider"
 )
 
@@ -32,12 +33,20 @@ type hsmUser struct {
 	Role      string `json:"role"`
 }
 
+func (u hsmUser) id() string { return declared.UserID(u.ClusterID, u.Name) }
+
+func (u hsmUser) outputs() declared.UserOutputs {
+	return declared.UserOutputs{ID: u.id(), ClusterID: u.ClusterID, Username: u.Name, Role: u.Role}
+}
+
 // errand is one run of users.sh.
 type errand struct {
 	dispatch
 	Task string  `json:"task,omitempty"`
 	User hsmUser `json:"user,omitzero"`
 	Via  reach   `json:"via,omitzero"`
+	// Hsms is those that the cluster had when the errand was decided on.
+	Hsms []string `json:"hsms,omitempty"`
 	// Change sets the password of a user that exists.
 	Change bool `json:"change,omitempty"`
 	// Version is that of the new password. Empty, the current one is used.
@@ -157,7 +166,7 @@ func (m *credential) isUnderWay(c *provider.Context) bool {
 }
 
 // follow sees an errand through. It gives either what must come first, or the outcome, once.
-func (m *credential) follow(c *provider.Context, cmd *command) (*errandReport, *provider.Decision) {
+func (m *credential) follow(c *provider.Context, cmd *command, now *cluster) (*errandReport, *provider.Decision) {
 	if isErrand(c.Unconfirmed) {
 		if m.begin(); cmd == nil {
 			return nil, new(wait("waiting for Systems Manager to show the command"))
@@ -167,7 +176,13 @@ func (m *credential) follow(c *provider.Context, cmd *command) (*errandReport, *
 	if e := m.Errand; e.Begun && cmd != nil && cmd.Running {
 		return nil, new(wait("instance %s is running cloudhsm-cli for user %s", e.InstanceID, e.User.Name))
 	} else if e.Begun {
-		m.end(c, reportOf(e.Task, cmd))
+		o := reportOf(e.Task, cmd)
+		// No listing shows that an HSM has an older password. The admin's cannot be set twice, but then nothing scales meanwhile.
+		joined := now != nil && now.ID == e.User.ClusterID && len(now.Hsms.without(e.Hsms)) > 0
+		if joined && e.Task == taskSet && e.User.Name != declared.FirstAdmin {
+			o.Fault = cmp.Or(o.Fault, "an HSM joined the cluster meanwhile")
+		}
+		m.end(c, o)
 	}
 	switch {
 	case m.Proven != "":

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -107,7 +106,7 @@ func (k system) prepareErrand(ctx context.Context, c *provider.Context, e errand
 func (k system) mustGet(ctx context.Context, name string) (secrets.Value, error) {
 	value, found, err := k.Secrets.Get(ctx, name)
 	if err == nil && !found {
-		err = failure.NoEffect(fmt.Errorf("secret %s cannot be read yet", name))
+		err = secrets.NotYet(name)
 	}
 	return value, err
 }

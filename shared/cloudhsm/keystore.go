@@ -40,7 +40,7 @@ func (all keyStores) find(is func(keyStore) bool) *keyStore {
 }
 
 func (s keyStore) outputs() declared.KeyStoreOutputs {
-	return declared.KeyStoreOutputs{CustomKeyStoreID: s.ID, ConnectionState: s.State, ClusterID: s.ClusterID, Name: s.Name}
+	return declared.KeyStoreOutputs{ID: s.ID, CustomKeyStoreID: s.ID, ConnectionState: s.State, ClusterID: s.ClusterID, Name: s.Name}
 }
 
 func (k system) kms(c connection.Connection) *kms.Client { return kms.NewFromConfig(k.AWSFor(c)) }

@@ -60,7 +60,7 @@ func (storeKind) Next(s *storeSubject, found storeObservation) provider.Decision
 		}
 	}
 	clusterID := m.Errand.User.ClusterID
-	o, first := m.follow(s.Context, found.Command)
+	o, first := m.follow(s.Context, found.Command, found.Cluster)
 	if ended := cmp.Or(o, m.Outcome); ended != nil && ended.Fault == "" && clusterID != "" {
 		m.UserSetOn = clusterID
 	}
@@ -172,7 +172,12 @@ func (at storeSituation) converge() provider.Decision {
 		return provider.Refuse("key store %s is %s; look at it in the KMS console", store.ID, store.State)
 	}
 	m.Connects, m.Reset, m.UserSetOn = 0, false, ""
-	return provider.Done(fmt.Sprintf("key store %s is connected to %s", store.ID, store.ClusterID))
+	d := provider.Done(fmt.Sprintf("key store %s is connected to %s", store.ID, store.ClusterID))
+	if at.Cluster == nil || len(at.Cluster.Hsms.serving()) == 0 {
+		// KMS goes on saying CONNECTED.
+		d = d.Warn("NoHsm", fmt.Sprintf("Cluster %s is gone or has no HSM, so no key of key store %s works. Add HSMs, or restore its backup and put the new id in clusterId.", store.ClusterID, store.ID))
+	}
+	return d
 }
 
 func (at storeSituation) configure(withPassword bool, message string) provider.Decision {

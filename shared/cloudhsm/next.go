@@ -90,10 +90,10 @@ func (at situation) withCare(d provider.Decision) provider.Decision {
 	if at.Deleting || at.Purpose == provider.ForPlan && len(at.gaps()) == 0 || d.Action != provider.ActionDone && !at.Settled {
 		return d
 	}
-	care := at.tendCopies()
-	if at.Unconfirmed == StepCopyBackup && !at.copyShows() {
-		care = &d
+	if at.Unconfirmed != "" && !at.effectShows() {
+		return d.WithUpkeep(d)
 	}
+	care := at.tendCopies()
 	if care == nil && at.Purpose != provider.ForPlan {
 		var warnings []provider.Condition
 		care, warnings = at.tendAdmin()

@@ -128,7 +128,7 @@ func (at situation) outputs() Outputs {
 
 func outputsOf(c *cluster, m memory) Outputs {
 	out := Outputs{
-		ClusterID: c.ID, ClusterState: c.State, SecurityGroupID: c.SecurityGroup, VpcID: c.VpcID,
+		ID: c.ID, ClusterID: c.ID, ClusterState: c.State, SecurityGroupID: c.SecurityGroup, VpcID: c.VpcID,
 		TagsAll: maps.Clone(c.Tags), ClusterCertificates: c.Certificates, Hsms: c.Hsms,
 		Identity: cmp.Or(m.Signing.Identity, Unchecked), AdminPassword: m.Activation.Password,
 	}

@@ -113,5 +113,5 @@ func (s site) obstacle(c *provider.Context, task string, rereads *int) *provider
 
 // errand is for a site with no obstacle.
 func (s site) errand(task string, user hsmUser) errand {
-	return errand{dispatch: dispatch{InstanceID: s.InstanceID}, Task: task, User: user, Via: reachOf(s.Cluster)}
+	return errand{dispatch: dispatch{InstanceID: s.InstanceID}, Task: task, User: user, Via: reachOf(s.Cluster), Hsms: s.Cluster.Hsms.ids()}
 }

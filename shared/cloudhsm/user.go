@@ -77,12 +77,9 @@ func (k userKind) List(ctx context.Context, c connection.Connection, subjects []
 	for i, s := range subjects {
 		found, err := k.observe(ctx, s, all)
 		found.Thorough = provider.IsThorough(ctx)
-		if err == nil && s.Purpose == provider.ForSweep && s.Settled && !found.isParked() {
-			if err = found.InstanceFault; found.Lack != "" {
-				err = failure.Finalf("%s", found.Lack)
-			}
-			if err != nil {
-				err = fmt.Errorf("user %s is unchecked: %w", userOf(s).Name, err)
+		if err == nil && s.Purpose == provider.ForSweep && s.Settled && found.Cluster != nil && !found.isParked() {
+			if d := found.obstacle(s.Context, taskCheck, new(int)); d != nil && d.Action == provider.ActionRefuse {
+				err = fmt.Errorf("user %s is unchecked, as %s", userOf(s).Name, d.Message)
 			}
 		}
 		observations[i] = provider.Observation[userObservation]{Seen: found, Err: err}
@@ -149,8 +146,8 @@ func (k userKind) Find(ctx context.Context, c connection.Connection, q provider.
 			}
 		}
 		// A look-up gives no password, or any document could have any user's.
-		outputs := declared.UserOutputs{ClusterID: user.ClusterID, Username: user.Name, Role: user.Role}
-		found = append(found, provider.External{ID: declared.UserID(user.ClusterID, user.Name), Name: user.Name, Spec: encode.JSON(spec), Outputs: encode.JSON(outputs)})
+		outputs := user.outputs()
+		found = append(found, provider.External{ID: user.id(), Name: user.Name, Spec: encode.JSON(spec), Outputs: encode.JSON(outputs)})
 	}
 	if len(found) == 0 && strings.Contains(q.ID, "/") {
 		return nil, failure.Finalf("Muster has stored no password for %s, and no AWS API lists users; write its document with import: %[1]s and its role", q.ID)

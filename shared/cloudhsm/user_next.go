@@ -30,7 +30,7 @@ func (k userKind) Next(s *userSubject, found userObservation) provider.Decision 
 		m.User, m.Listing = user, nil
 	}
 	var first *provider.Decision
-	at.outcome, first = m.follow(s.Context, found.Command)
+	at.outcome, first = m.follow(s.Context, found.Command, found.Cluster)
 	at.learn()
 	var d provider.Decision
 	switch {
@@ -58,7 +58,7 @@ func (at userSituation) learn() {
 	if o := at.outcome; o != nil && o.Listing != nil {
 		m.Listing, m.CheckedAt = o.Listing, at.Now
 		if o.Task == taskSet && o.Fault == "" {
-			at.ID, m.Known = declared.UserID(m.User.ClusterID, m.User.Name), true
+			at.ID, m.Known = m.User.id(), true
 		}
 	}
 	if m.Known && at.Password.Live() {
@@ -79,9 +79,10 @@ func (at userSituation) complete(d provider.Decision) provider.Decision {
 	if at.Deleting || d.Action == provider.ActionRefuse && at.ID == "" {
 		return d
 	}
-	id := declared.UserKind + " " + declared.UserID(m.User.ClusterID, m.User.Name)
+	id := declared.UserKind + " " + m.User.id()
 	d.Claims = []provider.Claim{{Key: id, Label: id}}
-	outputs := declared.UserOutputs{ClusterID: m.User.ClusterID, Username: m.User.Name, Role: m.User.Role, Password: m.Secret}
+	outputs := m.User.outputs()
+	outputs.Password = m.Secret
 	if !m.SetAt.IsZero() {
 		outputs.RotatedAt = m.SetAt.UTC().Format(time.RFC3339)
 	}
@@ -164,9 +165,15 @@ func (at userSituation) refuseDocument() *provider.Decision {
 // acquire makes the user or takes it up. It decides nothing once an import is adopted.
 func (at userSituation) acquire() provider.Decision {
 	m := &at.Memory
-	user, id := m.User, declared.UserID(m.User.ClusterID, m.User.Name)
+	user, id := m.User, m.User.id()
 	// A user that came with a backup is Muster's as much as it was in the source cluster.
 	inherited := at.Password.Live() && at.Password.Tags[inheritedTag] != ""
+	if at.Import == "" {
+		// A wait between the check and the create would call for another check.
+		if d := at.obstacle(at.Context, taskSet, &m.Rereads); d != nil {
+			return *d
+		}
+	}
 	switch l := m.Listing; {
 	case !m.Touched && at.Purpose == provider.ForRun && (at.outcome == nil || l == nil), !m.Touched && l == nil:
 		return at.run(at.plain(taskCheck), "looking for user "+user.Name)

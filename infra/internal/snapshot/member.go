@@ -12,6 +12,12 @@ const (
 	MemberEventsPath = "infra/member-events.json"
 )
 
+// The templates of an activation instance, and of its reader in Muster's account.
+const (
+	ActivationPath       = "infra/activation-instance.json"
+	ActivationReaderPath = "infra/activation-reader.json"
+)
+
 // RenderMember is Render for a template that is deployed, and so keeps every section.
 func RenderMember(templateFile string) ([]byte, error) {
 	raw, err := os.ReadFile(templateFile)

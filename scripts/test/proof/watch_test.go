@@ -111,6 +111,10 @@ func (w *watch) gatherSecrets() {
 	}
 }
 
+func givesKMSItsPassword(c faults.Call) bool {
+	return c.Operation == "CreateCustomKeyStore" || c.Operation == "UpdateCustomKeyStore"
+}
+
 func reachesServer(c faults.Call) bool { return strings.HasPrefix(c.URL, "https://") }
 
 // spellings lists a secret as it is, escaped, and in base64 at each alignment.
@@ -133,7 +137,7 @@ func (w *watch) leaks() (found []string) {
 	for _, c := range w.Faults.On("*", "*").Calls() {
 		if c.Service == "dynamodb" {
 			stored.WriteString(c.Body)
-		} else if c.Service != "secretsmanager" && !reachesServer(c) {
+		} else if c.Service != "secretsmanager" && !reachesServer(c) && !givesKMSItsPassword(c) {
 			outward.WriteString(c.Body)
 		}
 	}

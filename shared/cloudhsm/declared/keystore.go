@@ -21,6 +21,7 @@ type KeyStoreSpec struct {
 
 // KeyStoreOutputs is what is known of a key store.
 type KeyStoreOutputs struct {
+	ID               string `json:"id"`
 	CustomKeyStoreID string `json:"customKeyStoreId" doc:"What aws kms create-key takes."`
 	ConnectionState  string `json:"connectionState"`
 	ClusterID        string `json:"clusterId"`

@@ -82,6 +82,7 @@ type LatestBackup struct {
 
 // Outputs is what is known of a cluster.
 type Outputs struct {
+	ID                   string              `json:"id"`
 	ClusterID            string              `json:"clusterId"`
 	ClusterState         string              `json:"clusterState"`
 	SecurityGroupID      string              `json:"securityGroupId"`

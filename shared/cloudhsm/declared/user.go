@@ -42,6 +42,7 @@ type UserSpec struct {
 
 // UserOutputs is what is known of a user.
 type UserOutputs struct {
+	ID        string `json:"id" doc:"The cluster's id and the username, with a slash between."`
 	ClusterID string `json:"clusterId"`
 	Username  string `json:"username"`
 	Role      string `json:"role"`

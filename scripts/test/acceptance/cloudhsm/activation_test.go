@@ -142,7 +142,7 @@ func TestACommandThatARunLostSightOfIsFoundByPlansAndSweeps(t *testing.T) {
 	w.Faults.On("ssm", "SendCommand").DropReply()
 	w.Faults.On("ssm", "ListCommands").Fail(400, "AccessDeniedException")
 	text := document("hsmCount: 1", activated)
-	w.reach(text, state.Failed, "activation command")
+	w.reach(text, state.Failed, "instance's command")
 	w.Eventually("the command has ended", func() bool { return w.hsm.SSM.Commands()[0].Result != nil })
 	w.pass()
 	equal(w, "plan", w.plan(text).Change != provider.ChangeRefuse, true)
@@ -244,7 +244,7 @@ func TestAClusterInAMemberAccountKeepsItsKeyAndSecretsAtHome(t *testing.T) {
 		}))
 	w.connectIreland()
 	restored := w.reach(document("sourceBackupIdentifier: "+quoted(backup))+"\nconnection: ireland"+destroy, state.Ready)
-	equal(w, "anchor and password of a shared backup", restored.TrustAnchor+restored.AdminPassword, outputs.TrustAnchor+outputs.AdminPassword)
+	equal(w, "anchor and password of a shared backup", restored.TrustAnchor+w.Secret(restored.AdminPassword), outputs.TrustAnchor+w.Secret(outputs.AdminPassword))
 	w.remove(payments)
 
 	ca := "certificateAuthority: {privateCaArn: " + quoted(w.hsm.Authority.ARN(memberAccount, "eu-west-1")) + "}"

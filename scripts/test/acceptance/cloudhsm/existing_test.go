@@ -111,7 +111,7 @@ func TestARestoreSignsNothingAndFindsTheOriginalAnchorAndPassword(t *testing.T) 
 
 		restored := w.reach(document("hsmCount: 2, sourceBackupIdentifier: "+copied, activated)+"\nconnection: ireland", state.Ready, "ACTIVE with 2 HSMs")
 		w.checkChain(restored)
-		equal(w, "anchor and password", restored.TrustAnchor+restored.AdminPassword, original.TrustAnchor+original.AdminPassword)
+		equal(w, "anchor and password", restored.TrustAnchor+w.Secret(restored.AdminPassword), original.TrustAnchor+w.Secret(original.AdminPassword))
 		equal(w, "zone", restored.Hsms[0].Zone, "eu-west-1a")
 		equal(w, "initializations", w.landed("InitializeCluster"), 1)
 		equal(w, "commands", len(w.hsm.SSM.Commands()), 1)

@@ -105,9 +105,9 @@ func TestARestoreOfARestoreKeepsThePassword(t *testing.T) {
 	for range 3 {
 		w.remove(payments)
 		restored := w.reach(document("hsmCount: 1, sourceBackupIdentifier: "+w.newestBackup())+destroy, state.Ready)
-		equal(w, "anchor and password", restored.TrustAnchor+restored.AdminPassword, original.TrustAnchor+original.AdminPassword)
+		equal(w, "anchor and password", restored.TrustAnchor+w.Secret(restored.AdminPassword), original.TrustAnchor+w.Secret(original.AdminPassword))
 	}
-	w.deleteSecret(original.AdminPassword, false)
+	w.deleteSecret(w.Output(payments, "adminPassword"), false)
 	w.drifts("adminPassword")
 }
 

@@ -1,6 +1,7 @@
 package cloudhsm_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/muster/muster/events"
@@ -33,7 +34,8 @@ func TestNoDocumentMayReferToTheAdminPassword(t *testing.T) {
 	for _, system := range all.Systems() {
 		for _, f := range system.Package().Functions {
 			policy := w.IAM.Role("arn:aws:iam::" + sandbox.Account + ":role/" + w.Prefix + "-" + f.Name + "-" + sandbox.Region).Policy
-			equal(w, f.Name+" may read it", iam.Allows(policy, iam.Access{Action: "secretsmanager:GetSecretValue", Resource: arn}), f.Name == "cloudhsm-activate")
+			equal(w, f.Name+" may read it", iam.Allows(policy, iam.Access{Action: "secretsmanager:GetSecretValue", Resource: arn}),
+				slices.Contains([]string{"cloudhsm-activate", "cloudhsm-run-as-admin", "cloudhsm-inherit-passwords"}, f.Name))
 		}
 	}
 }
