@@ -66,6 +66,13 @@ func (k kind) readSecrets(ctx context.Context, s *subject, found *observation) e
 			return err
 		}
 		found.Password = &password
+	} else if m.Activation.Attempts > 0 && c.isActivated() {
+		// The step that stored the password may have died before it could say so.
+		password, err := k.Secrets.State(ctx, k.secretName(origin{k.account(s.Connection), c.ID}, PasswordSecret))
+		if password.Live() {
+			found.Password = &password
+		}
+		return err
 	}
 	return nil
 }

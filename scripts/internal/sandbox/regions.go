@@ -11,7 +11,8 @@ import (
 )
 
 // LoseRegion loses the clusters, backups, key stores and secrets of Muster's own region,
-// and its table but for the default connections. With a survivor, what is left is a new deployment in that region. As the
+// and its table but for the audit log and the default connections.
+// With a survivor, what is left is a new deployment in that region. As the
 // sandbox can deploy to one region only, the survivor then takes the lost one's name.
 func (s *Sandbox) LoseRegion(ctx context.Context, survivor string) error {
 	s.CloudHSM.KMS.DropRegion(Region)
@@ -19,7 +20,7 @@ func (s *Sandbox) LoseRegion(ctx context.Context, survivor string) error {
 	s.Secrets.ReplaceWith(survivor)
 	client := dynamodb.NewFromConfig(s.AWS())
 	for _, item := range s.Table.Items(s.Prefix) {
-		if item.Text("pk") == store.ConfigPartition && strings.HasSuffix(item.Text("sk"), "/default") {
+		if strings.HasPrefix(item.Text("pk"), "audit#") || item.Text("pk") == store.ConfigPartition && strings.HasSuffix(item.Text("sk"), "/default") {
 			continue
 		}
 		key := map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: item.Text("pk")}, "sk": &types.AttributeValueMemberS{Value: item.Text("sk")}}

@@ -184,5 +184,6 @@ func (s subject) remains(w world) []string {
 	if s.traces != nil {
 		left = append(left, s.traces(w)...)
 	}
+	slices.Sort(left)
 	return left
 }
