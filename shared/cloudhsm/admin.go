@@ -74,7 +74,11 @@ func (at situation) tendAdmin() (*provider.Decision, []provider.Condition) {
 	default:
 		return nil, nil
 	}
-	e, message := at.Site.errand(task, adminOf(at.ID)), "trying the admin password that came with the backup"
+	if at.Site.AdminPending && m.Staged == "" {
+		// A rotation that another resource began may have reached the HSMs, so its password must keep its label.
+		task = taskLogin
+	}
+	e, message := at.Site.errand(task, adminOf(at.ID)), "finding which of two admin passwords works"
 	if task == taskSet {
 		e.Change, e.Version, message = true, m.nextVersion(at.Context), "changing the admin password"
 	}

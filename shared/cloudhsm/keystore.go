@@ -132,10 +132,12 @@ func (k storeKind) observe(ctx context.Context, s *storeSubject, stores keyStore
 }
 
 func ownStore(s *storeSubject, stores keyStores) *keyStore {
-	id, ordered := cmp.Or(s.ID, s.Import), s.Memory.Ordered
-	return stores.find(func(store keyStore) bool {
-		return store.ID == id || id == "" && store.Name == ordered.Name && store.ClusterID == ordered.ClusterID
-	})
+	return cmp.Or(
+		stores.find(func(store keyStore) bool { return store.ID == cmp.Or(s.ID, s.Import) }),
+		stores.find(func(store keyStore) bool {
+			return KeyStoreSpec{ClusterID: store.ClusterID, Name: store.Name} == s.Memory.Ordered
+		}),
+	)
 }
 
 func (k storeKind) Find(ctx context.Context, c connection.Connection, q provider.Query) ([]provider.External, error) {

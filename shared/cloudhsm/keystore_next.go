@@ -55,7 +55,7 @@ func (storeKind) Next(s *storeSubject, found storeObservation) provider.Decision
 		if s.Imported {
 			at.want.Name = cmp.Or(s.Spec.Name, at.store.Name)
 		}
-		if m.Misses = 0; s.Unconfirmed == StepConfigureKeyStore {
+		if m.Misses, m.Ordered = 0, (KeyStoreSpec{}); s.Unconfirmed == StepConfigureKeyStore {
 			s.Confirm()
 		}
 	}

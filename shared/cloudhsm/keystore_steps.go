@@ -66,7 +66,6 @@ func (k storeKind) create(ctx context.Context, s *storeSubject, own origin, sett
 	if err != nil {
 		return beforeWrite(err)
 	}
-	s.ID = ""
 	out, err := k.kms(s.Connection).CreateCustomKeyStore(ctx, &kms.CreateCustomKeyStoreInput{
 		CustomKeyStoreName: settings.NewCustomKeyStoreName, CloudHsmClusterId: &own.clusterID, KeyStorePassword: settings.KeyStorePassword, TrustAnchorCertificate: &anchor.Text,
 	}, func(o *kms.Options) { o.RetryMaxAttempts = 1 })

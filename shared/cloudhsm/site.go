@@ -17,6 +17,8 @@ type site struct {
 	InstanceID string
 	// Lack says what Muster has not been given, and NoLogin that it is the admin's password.
 	Lack, NoLogin string
+	// AdminPending says that the admin's secret has a second password.
+	AdminPending bool
 	// InstanceFault says why the instance cannot be used.
 	InstanceFault error
 }
@@ -56,7 +58,7 @@ func (k system) readMeans(ctx context.Context, c connection.Connection, found *s
 	if err != nil {
 		return err
 	}
-	if !admin.Live() {
+	if found.AdminPending = admin.HasPending; !admin.Live() {
 		found.NoLogin = fmt.Sprintf("Muster does not have the admin password of cluster %s; store it as the secret %s", own.clusterID, k.secretName(own, PasswordSecret))
 	}
 	switch found.InstanceID = anchor.Tags[instanceTag]; {

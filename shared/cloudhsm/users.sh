@@ -65,6 +65,7 @@ report_user() {
 # noted here before it is made, and only a login that works clears the notes.
 tries=$home/etc/muster-$cluster_id.tries
 worked=$home/etc/muster-$cluster_id.worked
+replaced=$home/etc/muster-$cluster_id.replaced
 
 # try_login takes a version's id, a tab and its password.
 try_login() {
@@ -97,10 +98,19 @@ change_user() {
 	hsm user "$@" --username "$username" || fail "cloudhsm-cli user $1 failed for $username: $(said)"
 }
 
-if [ "$task" != check ]; then
-	current=$(await_secret "$admin_secret" --query '[VersionId,SecretString]')
-	pending=$(read_secret "$admin_secret" --version-stage AWSPENDING --query '[VersionId,SecretString]' 2>/dev/null) || pending=
-fi
+# A rotation's password goes from pending to current, so read in that order, one of the two has it.
+# Reads that show only the password which this instance has replaced are stale.
+read_admin() {
+	for round in 1 2 3 4 5 6; do
+		[ "$round" = 1 ] || sleep 5
+		pending=$(read_secret "$admin_secret" --version-stage AWSPENDING --query '[VersionId,SecretString]' 2>/dev/null) || pending=
+		current=$(await_secret "$admin_secret" --query '[VersionId,SecretString]')
+		if [ -n "$pending" ] || [ "${current%%"$tab"*}" != "$(cat "$replaced" 2>/dev/null)" ]; then return; fi
+	done
+	fail "$admin_secret still gives the password that admin had before. If that is right, store it as a new version."
+}
+
+[ "$task" = check ] || read_admin
 if [ "$task" = set ]; then
 	# A script that comes late finds that its version has lost the label, and sets no old password.
 	password=$(await_secret "$user_secret" --version-stage "$user_stage" ${user_version:+--version-id "$user_version"} --query SecretString)
@@ -118,6 +128,7 @@ set)
 	if [ "$username" = admin ]; then
 		if [ "$version" != "$user_version" ]; then
 			change_user change-password --role admin --password "$password"
+			echo "$version" >"$replaced"
 			try_login "$pending" || fail "The new password of admin does not log in: $(said)"
 		fi
 	elif [ -n "$role" ] && { [ -n "$change" ] || [ "$locked" != false ]; }; then

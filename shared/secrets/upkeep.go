@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,6 +20,8 @@ type State struct {
 	// Deleted says that the secret is marked for deletion, which Restore undoes.
 	Deleted bool
 	Tags    map[string]string
+	// HasPending says that a version other than the current one is AWSPENDING.
+	HasPending bool
 	// Replicas is by region.
 	Replicas map[string]Replica
 }
@@ -42,6 +45,9 @@ func (v *Vault) State(ctx context.Context, name string) (State, error) {
 		return State{}, sortError("describe", name, err)
 	}
 	state := State{ARN: aws.ToString(out.ARN), Deleted: out.DeletedDate != nil, Tags: map[string]string{}, Replicas: replicasOf(out.ReplicationStatus)}
+	for _, labels := range out.VersionIdsToStages {
+		state.HasPending = state.HasPending || slices.Contains(labels, Pending) && !slices.Contains(labels, Current)
+	}
 	for _, tag := range out.Tags {
 		state.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}

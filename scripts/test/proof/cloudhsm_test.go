@@ -137,8 +137,8 @@ var hsmStories = map[string]struct{ before, phases []phase }{
 }
 
 func TestKeysStayUsableAfterAFaultAtAnyCall(t *testing.T) {
-	// A short run strikes the writes to other services, and leaves the reads and the table to -every-call.
-	mishaps, among := []mishap{allMishaps[1], allMishaps[3]}, func(c faults.Call) bool { return hsmKeys.itsOwn(c) && writes(c) }
+	// A short run kills the function after each write to another service, and leaves the rest to -every-call.
+	mishaps, among := allMishaps[len(allMishaps)-1:], func(c faults.Call) bool { return hsmKeys.itsOwn(c) && writes(c) }
 	if *everyCall {
 		mishaps, among = allMishaps, func(c faults.Call) bool {
 			return hsmKeys.itsOwn(c) || strings.HasPrefix(c.Function, "cloudhsm") && !strings.HasSuffix(c.Function, "poll-state")
@@ -171,7 +171,7 @@ func TestNoSecretLeaksOnTheWayToAKeyOrOutOfALostRegion(t *testing.T) {
 			w.printed.Write(encode.JSON(w.CloudHSM.SSM.Commands()))
 			passwords := 0
 			for _, what := range w.secrets {
-				passwords += strings.Count(what, "-password")
+				passwords += strings.Count(what, "/cloudhsm/")
 			}
 			if w.search(); passwords < 5 {
 				t.Errorf("only %d passwords were searched for", passwords)

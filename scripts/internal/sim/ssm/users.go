@@ -12,8 +12,8 @@ import (
 
 // logins is what users.sh keeps on the instance for one cluster.
 type logins struct {
-	tries  []string
-	worked string
+	tries            []string
+	worked, replaced string
 }
 
 // userScript plays users.sh with the same commands of cloudhsm-cli. The tests hold the two to the same scenarios.
@@ -116,10 +116,13 @@ func (u *userScript) run() (err error) {
 	task, name := u.set["task"], u.set["username"]
 	var current, pending, own Secret
 	if task != "check" {
+		pending, _ = u.read(u.set["admin_secret"], "", "AWSPENDING")
 		if current, err = u.read(u.set["admin_secret"], "", ""); err != nil {
 			return err
 		}
-		pending, _ = u.read(u.set["admin_secret"], "", "AWSPENDING")
+		if pending.Version == "" && current.Version == u.logins.replaced {
+			return fmt.Errorf("%s still gives the password that admin had before", u.set["admin_secret"])
+		}
 	}
 	if task == "set" {
 		if own, err = u.read(u.set["user_secret"], u.set["user_version"], u.set["user_stage"]); err != nil {
@@ -163,9 +166,11 @@ func (u *userScript) setUser(user cloudhsm.ListedUser, own Secret) error {
 	if user.Role == "" || isAdmin && u.logins.worked == own.Version || u.set["change"] == "" && user.Locked == "false" {
 		return nil
 	}
-	err := u.change("change-password", "--password", own.Text)
-	if err == nil && isAdmin && !u.tryLogin(own) {
+	if err := u.change("change-password", "--password", own.Text); err != nil || !isAdmin {
+		return err
+	}
+	if u.logins.replaced = u.logins.worked; !u.tryLogin(own) {
 		return fmt.Errorf("the new password of admin does not log in: %s", u.reply)
 	}
-	return err
+	return nil
 }

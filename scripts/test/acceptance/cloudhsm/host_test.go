@@ -28,6 +28,8 @@ type host struct {
 	groups string
 	// killAfter ends the next script that gets this far, as a power cut would.
 	killAfter string
+	// stale is what the next reads of a current password give.
+	stale []ssm.Secret
 }
 
 func (w *world) useHost() *host {
@@ -121,6 +123,9 @@ func (h *host) answer(call []string) (reply string, exitCode int) {
 		secret, err := h.ReadAsInstance(h.client.At, ssm.SecretQuery{ARN: flag("--secret-id"), Role: strings.TrimPrefix(key, "-"), Version: flag("--version-id"), Stage: flag("--version-stage")})
 		if err != nil {
 			return "", 254
+		}
+		if len(h.stale) > 0 && flag("--version-stage") == "" {
+			secret, h.stale = h.stale[0], h.stale[1:]
 		}
 		return map[string]string{"SecretString": secret.Text, "[VersionId,SecretString]": secret.Version + "\t" + secret.Text}[flag("--query")] + "\n", 0
 	default:

@@ -15,6 +15,8 @@ import (
 	"github.com/muster/muster/scripts/internal/cli"
 	"github.com/muster/muster/scripts/internal/sandbox"
 	simulated "github.com/muster/muster/scripts/internal/sim/cloudhsm"
+	"github.com/muster/muster/scripts/internal/sim/ssm"
+	"github.com/muster/muster/shared/catalog"
 	"github.com/muster/muster/shared/cloudhsm"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
@@ -293,10 +295,14 @@ func TestUsersKeyStoresAndCopiesNeedOnlyTheMembersRole(t *testing.T) {
 	const inMember = "\nconnection: member" + destroy
 	w.reach(document("hsmCount: 2", activated, copied, "backupRetentionDays: 7")+inMember, state.Ready)
 	w.reach(user("tokenizer")+inMember, state.Ready)
+	w.hsm.KMS.FailNextConnection("INVALID_CREDENTIALS")
 	w.reach(keyStore+inMember, state.Ready)
 	w.muster(0, "rotate", string(payments), string(tokenizer))
 	w.works(payments, "admin")
 	w.works(tokenizer, "tokenizer")
+	w.backUp(w.cluster().ID)
+	w.reach(named("standby", "hsmType: hsm2m.medium, mode: FIPS, subnetIds: [subnet-0a1b2c3d]", restores)+"\nconnection: oregon", state.Ready)
+	w.works("cloudhsm.Cluster/standby", "admin")
 	w.hsm.Configure(func(o *simulated.Options) { o.NoBackups = true })
 	w.passDays(8)
 	w.sweep()
@@ -304,4 +310,48 @@ func TestUsersKeyStoresAndCopiesNeedOnlyTheMembersRole(t *testing.T) {
 	w.remove(store)
 	w.remove(tokenizer)
 	w.checkNothingLent()
+}
+
+func TestARotationThatWasLeftHalfDoneIsSettledBeforeTheNext(t *testing.T) {
+	w := newWorld(t)
+	id := w.active()
+	w.SecretLag.Set()
+	w.must(secrets.New(w.AWS(), w.Prefix, "").Stage(t.Context(), w.Output(payments, "adminPassword"), strings.Repeat("a", 32), "setByAnother"))
+	w.hsm.EditUser(id, "admin", func(u *simulated.User) { u.Password = "setByAnother" })
+	w.muster(0, "rotate", string(payments))
+	equal(w, "changed", w.works(payments, "admin") != "setByAnother", true)
+	w.contains(w.Secret("muster/outputs/cloudhsm/"+sandbox.Account+"/"+id+"/admin-history"), "setByAnother")
+}
+
+func TestDocumentsThatCannotWorkAreRefusedOffline(t *testing.T) {
+	for text, says := range map[string]string{
+		"kind: cloudhsm.User, name: a, spec: {clusterId: payments}":                                   "must be a cluster id",
+		"kind: cloudhsm.User, name: KMSuser, spec: {clusterId: ID}":                                   "made by a cloudhsm.KeyStore",
+		"kind: cloudhsm.User, name: a, spec: {clusterId: ID, username: \"a'b\"}":                      "letters, digits and underscores",
+		"kind: cloudhsm.User, name: a, spec: {clusterId: ID, role: Admin, readers: '" + reader + "'}": "is for crypto users",
+		"kind: cloudhsm.User, name: a, spec: {clusterId: ID, readers: ['*']}":                         "one IAM role",
+		"kind: cloudhsm.User, name: a, spec: {clusterId: ID, rotateAfterDays: '0'}":                   "from 1 to",
+		"kind: cloudhsm.User, name: a, import: a, spec: {clusterId: ID}":                              "the cluster's id and the username",
+		"kind: cloudhsm.KeyStore, name: a, import: a, spec: {}":                                       "a key store's id",
+		"kind: cloudhsm.Cluster, name: a, import: ID, spec: {rotateAfterDays: 30}":                    "needs activation",
+		"kind: cloudhsm.Cluster, name: a, import: ID, spec: {restoreFrom: {cluster: payments}}":       "or its address",
+		"kind: cloudhsm.Cluster, name: a, import: ID, spec: {backups: {copyTo: [b], maxAgeHours: 0}}": "from 1 to",
+	} {
+		_, err := resource.Reader{Kinds: catalog.Kinds(), Prefix: "muster"}.ReadText("test.yaml", []byte("{"+strings.ReplaceAll(text, "ID", "cluster-abcdefghijk")+"}"))
+		if err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: %v, want %q", text, err, says)
+		}
+	}
+}
+
+func TestAStaleReadOfTheAdminPasswordCausesNoWrongLogin(t *testing.T) {
+	w := newWorld(t)
+	h, id := w.useHost(), w.active()
+	text, version, _ := w.Secrets.Version(w.Output(payments, "adminPassword"), "", "")
+	w.muster(0, "rotate", string(payments))
+	h.mu.Lock()
+	h.stale = []ssm.Secret{{Version: version, Text: text}, {Version: version, Text: text}}
+	h.mu.Unlock()
+	w.reach(user("tokenizer"), state.Ready)
+	equal(w, "wrong logins", w.hsm.Users(id)["admin"].EverWrong, 0)
 }

@@ -83,5 +83,8 @@ func TestTheTerraformExampleDeploys(t *testing.T) {
 	// The template needs no provider.
 	check(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(`output "template" { value = local.template }`), 0o600))
 	run(t, dir, nil, tofu, "apply", "-auto-approve", "-var", "subnet_ids="+subnets, "-var", "instance_id="+instance)
-	deploy(t, []byte(run(t, dir, nil, tofu, "output", "-raw", "template")))
+	run(t, dir, nil, "sh", "-c", `"$0" output -raw template > template.json`, tofu)
+	template, err := os.ReadFile(filepath.Join(dir, "template.json"))
+	check(t, err)
+	deploy(t, template)
 }
