@@ -86,9 +86,9 @@ func (s *Simulator) userCommand(c *cluster, by, verb string, flags map[string]st
 	err := checkPassword(password)
 	switch {
 	case c.State == modifying || c.State == rollingBack:
-		err = errors.New("The cluster is in limited-write mode")
+		err = complaint("The cluster is in limited-write mode")
 	case c.users[by].Role != firstAdmin && (verb != "change-password" || by != name):
-		err = errors.New("The current user is not allowed to do this")
+		err = complaint("The current user is not allowed to do this")
 	case verb == "delete":
 		err = s.deleteUser(c, name, role)
 	case err != nil:

@@ -56,11 +56,16 @@ func (s *Simulator) reach(from sim.Caller, address, anchor string) (*cluster, er
 	return c, nil
 }
 
+// complaint is in the words of cloudhsm-cli. Only those of the first two below have a source.
+type complaint string
+
+func (c complaint) Error() string { return string(c) }
+
 var (
-	errNoUser        = errors.New("Specified user does not exist")
-	errWrongPassword = errors.New("Incorrect authentication credentials.")
-	errLocked        = errors.New("The user is locked out")
-	errLoggedIn      = errors.New("The user is logged in")
+	errNoUser        = complaint("Specified user does not exist")
+	errWrongPassword = complaint("Incorrect authentication credentials.")
+	errLocked        = complaint("The user is locked out")
+	errLoggedIn      = complaint("The user is logged in")
 )
 
 func (s *Simulator) logIn(c *cluster, name, role, password string) error {
@@ -93,9 +98,9 @@ func (s *Simulator) createUser(c *cluster, name, role, password string) error {
 	u, exists := c.users[name]
 	switch {
 	case !usernamePattern.MatchString(name) || role != firstAdmin && role != cryptoUser:
-		return errors.New("Invalid username or role")
+		return complaint("Invalid username or role")
 	case exists && (!u.Partial || u.Role != role):
-		return errors.New("User already exists")
+		return complaint("User already exists")
 	case exists && u.Password != password:
 		// The HSMs now disagree, so no password logs in to them all.
 		password = ""
@@ -129,7 +134,7 @@ func (s *Simulator) deleteUser(c *cluster, name, role string) error {
 	case u.LoggedIn:
 		return errLoggedIn
 	case u.OwnsKeys && !s.opts.DeletesUsersWithKeys:
-		return errors.New("The user owns keys")
+		return complaint("The user owns keys")
 	}
 	delete(c.users, name)
 	s.record(c.ID, "user delete")

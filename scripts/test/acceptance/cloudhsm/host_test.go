@@ -3,6 +3,7 @@ package cloudhsm_test
 import (
 	"bufio"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/muster/muster/scripts/internal/sandbox/sandboxtest"
 	"github.com/muster/muster/scripts/internal/sim"
+	"github.com/muster/muster/scripts/internal/sim/awsrpc"
 	simulated "github.com/muster/muster/scripts/internal/sim/cloudhsm"
 	"github.com/muster/muster/scripts/internal/sim/ssm"
 )
@@ -43,20 +45,29 @@ func (w *world) useHost() *host {
 	}
 	w.hsm.Instance.Run = h.run
 	w.hsm.SSM.PutInstance(w.hsm.Instance)
+	// A run's waits take next to no time, so it would look hundreds of times at a script that takes some.
+	w.Reroute("ssm", http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if awsrpc.NameOf(r) == "GetCommandInvocation" {
+			h.awaitScript()
+		}
+		w.hsm.SSM.ServeHTTP(reply, r)
+	}))
 	return h
 }
 
-// onBothInstances runs a test with the real scripts and the documented answers, and then
-// with the sandbox's instance and the contrary ones. The flag -contrary swaps the answers.
+func (h *host) awaitScript() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+}
+
+// onBothInstances runs a test with the real scripts. With the flag -contrary, it also holds the sandbox's instance to it.
 func onBothInstances(t *testing.T, test func(w *world), options ...sandboxtest.Option) {
 	t.Helper()
 	t.Parallel()
-	answers := []simulated.Unverified{documented, contrary}
+	t.Run("shell", func(t *testing.T) { test(newWorld(t, options...).useHost().world) })
 	if *contraryEverywhere {
-		slices.Reverse(answers)
+		t.Run("sandbox", func(t *testing.T) { test(newWorld(t, options...)) })
 	}
-	t.Run("shell", func(t *testing.T) { test(worldWith(t, answers[0], options...).useHost().world) })
-	t.Run("sandbox", func(t *testing.T) { test(worldWith(t, answers[1], options...)) })
 }
 
 func (h *host) dieAfter(command string) {
