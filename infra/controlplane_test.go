@@ -51,7 +51,7 @@ func TestEveryNagFindingHasAWrittenReason(t *testing.T) {
 				t.Errorf("%s: %s is %s: %s", line.ResourceID, line.RuleID, line.Compliance, line.RuleInfo)
 			}
 		}
-		if len(lines) == 0 || stack != member && !sawWildcard {
+		if len(lines) == 0 || slices.Contains(controlPlanes, stack) && !sawWildcard {
 			t.Errorf("cdk-nag did not see the roles' policies in %s", stack)
 		}
 	}

@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -13,8 +14,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-xray-sdk-go/instrumentation/awsv2"
 	"github.com/aws/aws-xray-sdk-go/strategy/ctxmissing"
+	"github.com/aws/aws-xray-sdk-go/strategy/exception"
 	"github.com/aws/aws-xray-sdk-go/xray"
 	"github.com/aws/aws-xray-sdk-go/xraylog"
+
+	"github.com/muster/muster/shared/failure"
 )
 
 // Namespace holds Muster's metrics. Their one dimension is Dimension, whose
@@ -75,8 +79,18 @@ func Count(log *slog.Logger, prefix, metric string, value int) {
 var configure = sync.OnceFunc(func() {
 	// The SDK's own lines are not JSON, and an untraced call is no fault.
 	xray.SetLogger(xraylog.NullLogger)
-	_ = xray.Configure(xray.Config{ContextMissingStrategy: ctxmissing.NewDefaultIgnoreErrorStrategy()})
+	usual, _ := exception.NewDefaultFormattingStrategy() // it fails only for a bad count of frames
+	_ = xray.Configure(xray.Config{ContextMissingStrategy: ctxmissing.NewDefaultIgnoreErrorStrategy(), ExceptionFormattingStrategy: codesOnly{usual}})
 })
+
+// codesOnly keeps the text of AWS's refusals out of traces, as it can quote a password that was sent.
+type codesOnly struct{ exception.FormattingStrategy }
+
+func (c codesOnly) ExceptionFromError(err error) exception.Exception {
+	e := c.FormattingStrategy.ExceptionFromError(err)
+	e.Message = cmp.Or(failure.AWSCode(err), e.Message)
+	return e
+}
 
 // TraceAWS traces the calls of clients made from cfg, and passes the trace on
 // to queues, workflows and the bus.

@@ -178,4 +178,5 @@ func TestNoSecretLeaksOnTheWayToAKeyOrOutOfALostRegion(t *testing.T) {
 			}
 		})
 	}
+	traces.search(t)
 }
