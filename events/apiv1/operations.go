@@ -43,6 +43,7 @@ var (
 	Inventory   = Operation[None, Stocktaking]{"inventory", Reader}
 	Get         = Operation[GetRequest, Detail]{"get", Reader}
 	List        = Operation[ListRequest, Page]{"list", Reader}
+	Status      = Operation[StatusRequest, Overview]{"status", Reader}
 	Connections = Operation[None, []connection.Connection]{"connections", Reader}
 	Prepare     = Operation[PrepareRequest, Prepared]{"prepare", Reader}
 	Plan        = Operation[PlanRequest, PlanPage]{"plan", Reader}

@@ -53,6 +53,8 @@ type ListRequest struct {
 	Connection string `json:"connection,omitempty"`
 	Set        string `json:"set,omitempty"`
 	Team       string `json:"team,omitempty"`
+	// Labels are matched against a resource's own labels or tags, and then its cluster's.
+	Labels resource.Selector `json:"labels,omitempty"`
 	// Troubled leaves out what is Ready, idle and without drift.
 	Troubled bool `json:"troubled,omitempty"`
 	// After is the Next of the page before.

@@ -88,6 +88,8 @@ type Snapshot struct {
 type Scan struct {
 	Prefix string
 	After  resource.Address
+	// Limit, unless it is zero, ends the scan after so many records, and keeps its reads as small.
+	Limit int
 	// Upgrade rewrites the items of an earlier format that the scan meets.
 	Upgrade bool
 }

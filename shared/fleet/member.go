@@ -98,3 +98,8 @@ func ReadSpec[Spec any](kind resource.Kind, r *state.Record, into *Spec) error {
 	}
 	return cmp.Or(err, json.Unmarshal(doc.Spec, into))
 }
+
+// MemberAddress is where a template keeps one of its resources for a cluster.
+func MemberAddress(of resource.Address, cluster string) resource.Address {
+	return of + "." + resource.Address(cluster)
+}

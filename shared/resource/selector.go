@@ -2,8 +2,10 @@ package resource
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Selector is tags or labels that must all be there, each with one of its values.
@@ -19,6 +21,19 @@ func (a *Alternatives) UnmarshalJSON(raw []byte) error {
 		return json.Unmarshal(raw, &(*a)[0])
 	}
 	return json.Unmarshal(raw, (*[]string)(a))
+}
+
+// ParseSelector reads KEY=VALUE pairs with commas between, as kubectl does. A key that is given twice has alternatives.
+func ParseSelector(text string) (Selector, error) {
+	s := Selector{}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, found := strings.Cut(pair, "=")
+		if key = strings.TrimSpace(key); !found || key == "" || strings.HasSuffix(key, "!") {
+			return nil, errors.New("write KEY=VALUE, such as env=prod; for alternatives give the key twice")
+		}
+		s[key] = append(s[key], strings.TrimSpace(strings.TrimPrefix(value, "=")))
+	}
+	return s, nil
 }
 
 // Matches is true of everything if the selector is empty.

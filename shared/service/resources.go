@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/encode"
 	"github.com/muster/muster/shared/engine"
+	"github.com/muster/muster/shared/fleet"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
 	"github.com/muster/muster/shared/team"
@@ -64,12 +65,16 @@ func (s *session) Export(ctx context.Context, req apiv1.ListRequest) (page apiv1
 	if page.AllPaused, err = s.Store.Paused(ctx); err != nil {
 		return page, err
 	}
+	hasLabels, err := s.labelFilter(ctx, req.Labels)
+	if err != nil {
+		return page, err
+	}
 	size := 0
 	for r, err := range s.Store.Scan(ctx, engine.Scan{Prefix: req.Prefix, After: req.After}) {
 		if err != nil {
 			return page, err
 		}
-		if !selects(req, r) {
+		if !selects(req, r) || !hasLabels(r) {
 			continue
 		}
 		detail := s.detailOf(r)
@@ -88,6 +93,15 @@ func selects(req apiv1.ListRequest, r *state.Record) bool {
 		(req.Connection == "" || req.Connection == r.Document.Connection || req.Connection == string(r.Via)) &&
 		ownedAs(r.Owner, req.Set, req.Team) &&
 		(!req.Troubled || r.Status() != state.Ready || len(r.Drift) > 0)
+}
+
+func (s *session) labelFilter(ctx context.Context, wanted resource.Selector) (func(*state.Record) bool, error) {
+	if len(wanted) == 0 {
+		return func(*state.Record) bool { return true }, nil
+	}
+	records, err := s.registrations(ctx, 0)
+	atlas := fleet.NewAtlas(s.Kinds, records)
+	return func(r *state.Record) bool { return wanted.Matches(atlas.LabelsOf(r)) }, err
 }
 
 func (s *session) detailOf(r *state.Record) apiv1.Detail {

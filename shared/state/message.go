@@ -140,7 +140,15 @@ func (r *Record) retainedMessage(why string) string {
 	if _, name := r.Via.Parts(); name != resource.DefaultConnection {
 		command += " --connection " + shell.Quote(name)
 	}
-	return fmt.Sprintf("%s; a document with import: %q takes the retained object up again (see %s)", strings.TrimSuffix(why, "."), r.Remote.ID, command)
+	return fmt.Sprintf("%s%s%q takes the retained object up again (see %s)", strings.TrimSuffix(why, "."), wayBack, r.Remote.ID, command)
+}
+
+const wayBack = "; a document with import: "
+
+// WhyRetained is a retained object's message without the way to take it up again.
+func WhyRetained(message string) string {
+	why, _, _ := strings.Cut(message, wayBack)
+	return why
 }
 
 // Printable makes text from a remote system one line of bounded length.

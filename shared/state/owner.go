@@ -85,6 +85,18 @@ func (o Owner) String() string {
 	return strings.Replace(string(o), ":", " ", 1)
 }
 
+// Short is the owner for a column, such as set:web or team:checkout/template:shop.
+func (o Owner) Short() string {
+	team, local := o.parts()
+	if parent, isMember := o.Parent(); isMember {
+		sort, _, _ := strings.Cut(string(local), ":")
+		local = Owner(sort + ":" + parent.Name())
+	} else if local.isStack() {
+		local = Owner(local.party())
+	}
+	return string(local.In(team))
+}
+
 // taken is all that a team is told of what it cannot see.
 func taken(address resource.Address) *Rejection {
 	return &Rejection{Message: fmt.Sprintf("%s is not the team's, and a team may touch only its own resources; an applier can hand it over with muster transfer, and a new resource needs another name", address)}

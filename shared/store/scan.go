@@ -23,6 +23,7 @@ func (t *Table) Scan(ctx context.Context, scan engine.Scan) iter.Seq2[*state.Rec
 		if after(scan) == "" && string(scan.After) > scan.Prefix {
 			return // all that has the prefix comes before After
 		}
+		yield = limited(yield, scan.Limit)
 		// These are read first, so that one which is upgraded meanwhile is not missed.
 		old, err := t.format1Items(ctx, scan)
 		for _, system := range t.systemsOf(scan) {
@@ -37,6 +38,14 @@ func (t *Table) Scan(ctx context.Context, scan engine.Scan) iter.Seq2[*state.Rec
 		if err != nil {
 			yield(nil, err)
 		}
+	}
+}
+
+func limited(yield func(*state.Record, error) bool, limit int) func(*state.Record, error) bool {
+	given := 0
+	return func(r *state.Record, err error) bool {
+		given++
+		return yield(r, err) && given != limit
 	}
 }
 
@@ -55,7 +64,7 @@ func (t *Table) systemsOf(scan engine.Scan) []string {
 func (t *Table) scanSystem(ctx context.Context, scan engine.Scan, system string, old []item, yield func(*state.Record, error) bool) error {
 	cursors := make([]*cursor, shards)
 	for shard := range cursors {
-		cursors[shard] = t.cursor(partition("resource", system, uint32(shard)), scan.Prefix, after(scan), 0)
+		cursors[shard] = t.cursor(partition("resource", system, uint32(shard)), scan.Prefix, after(scan), int32(scan.Limit/2))
 	}
 	if err := engine.InParallel(cursors, func(_ int, c *cursor) error { return c.fill(ctx) }); err != nil {
 		return err

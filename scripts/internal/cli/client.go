@@ -53,7 +53,7 @@ func callAt[In, Out any](ctx context.Context, d *deployment, level apiv1.Level, 
 			}
 			return answer, errors.New(answer.Problem)
 		case answer.Problem != "":
-			return answer, backoff.Permanent(errors.New(answer.Problem))
+			return answer, backoff.Permanent(failure.Final(errors.New(answer.Problem)))
 		}
 		return answer, nil
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(2*time.Second)), backoff.WithMaxElapsedTime(longestWait))

@@ -22,15 +22,20 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var ui bool
+	var console serving
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the whole job run in the sandbox",
 		Long: `Applies four documents in the sandbox, checks the HSM cluster's certificate, has
 a change made behind Muster's back caught and repaired, sees a harmful label
-change held, and tears down.`,
-		Example: "  muster demo",
+change held, and tears down. With --ui it opens the console on a sample fleet instead.`,
+		Example: "  muster demo\n  muster demo --ui",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !ui && console != (serving{}) {
+				return errors.New("--port and --no-open go with --ui")
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
 			defer stop()
 			started := time.Now()
@@ -41,6 +46,9 @@ change held, and tears down.`,
 			}
 			defer a.closeSandbox(s)
 			d := &demo{app: a, sandbox: s}
+			if ui {
+				return d.serveSampleFleet(ctx, console)
+			}
 			for _, act := range []func(context.Context) error{d.declare, d.checkCertificate, d.tamper, d.relabel, d.tearDown} {
 				if err := act(ctx); err != nil {
 					return err
@@ -50,6 +58,9 @@ change held, and tears down.`,
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&ui, "ui", false, "open the console on a sample fleet")
+	console.flags(cmd)
+	return cmd
 }
 
 type demo struct {

@@ -21,10 +21,34 @@ var statuses = []string{
 	string(state.Drifted), string(state.Unknown), string(state.Failed), string(state.Deleting),
 }
 
-// filter selects resources for list and export.
+const allPaused = "All of Muster is paused; go on with: muster resume"
+
+// filter selects resources for list, retry and export.
 type filter struct {
 	kind, connection, set, team string
 	statuses                    []string
+	labels                      labelSelector
+}
+
+func (f filter) isEmpty() bool {
+	return f.kind+f.connection+f.set+f.team == "" && len(f.statuses)+len(f.labels) == 0
+}
+
+// labelSelector is the value of --label.
+type labelSelector resource.Selector
+
+func (l *labelSelector) String() string { return "" }
+func (l *labelSelector) Type() string   { return "KEY=VALUE" }
+
+func (l *labelSelector) Set(text string) error {
+	more, err := resource.ParseSelector(text)
+	if *l == nil {
+		*l = labelSelector{}
+	}
+	for key, values := range more {
+		(*l)[key] = append((*l)[key], values...)
+	}
+	return err
 }
 
 func (a *app) filterFlags(cmd *cobra.Command, f *filter) {
@@ -33,13 +57,14 @@ func (a *app) filterFlags(cmd *cobra.Command, f *filter) {
 	cmd.Flags().StringVar(&f.connection, "connection", "", "only the connection with this `NAME`")
 	cmd.Flags().StringVar(&f.set, "set", "", "only the set with this `NAME`")
 	cmd.Flags().StringVar(&f.team, "team", "", "only the team with this `NAME`")
+	cmd.Flags().VarP(&f.labels, "label", "l", "only what has this label, or is in a cluster that has; may be repeated")
 	completeFlag(cmd, "status", statuses...)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("kind", a.completeKind))
 	cmd.Args, cmd.ValidArgsFunction = arguments(0, 1), a.completeKind
 }
 
 func (a *app) selected(ctx context.Context, d *deployment, op apiv1.Operation[apiv1.ListRequest, apiv1.Page], f filter, args []string) (page apiv1.Page, err error) {
-	request := apiv1.ListRequest{Connection: f.connection, Set: f.set, Team: f.team}
+	request := apiv1.ListRequest{Connection: f.connection, Set: f.set, Team: f.team, Labels: resource.Selector(f.labels)}
 	for _, typed := range f.statuses {
 		i := slices.IndexFunc(statuses, func(status string) bool { return strings.EqualFold(status, strings.TrimSpace(typed)) })
 		if i < 0 {
@@ -76,24 +101,41 @@ func (a *app) listCommand() *cobra.Command {
 		Use:   "list [KIND]",
 		Short: "List resources and their status",
 		Example: `  muster list
-  muster list --kind rancher.Project --status Failed,Drifted --connection prod`,
+  muster list --kind rancher.Project --status Failed,Drifted --connection prod
+  muster list --label env=prod`,
 		RunE: a.online(apiv1.Reader, func(ctx context.Context, d *deployment, args []string) error {
 			page, err := a.selected(ctx, d, apiv1.List, f, args)
 			if err != nil {
 				return err
 			}
 			if page.AllPaused {
-				a.log.line(yellow, "All of Muster is paused; go on with: muster resume")
+				a.log.line(yellow, allPaused)
 			}
-			rows := [][]string{{"ADDRESS", "STATUS", "CONNECTION", "ID", "MESSAGE"}}
-			for _, r := range page.Resources {
-				rows = append(rows, []string{string(r.Address()), statusOf(r), r.Connection, idOf(r), clip(cmp.Or(r.Warning, r.Message), 100)})
-			}
-			return a.print(shownAll(page.Resources), func() { a.out.table(rows) })
+			return a.print(shownAll(page.Resources), func() { a.showList(page.Resources) })
 		}),
 	}
 	a.filterFlags(cmd, &f)
 	return cmd
+}
+
+func (a *app) showList(resources []apiv1.Detail) {
+	const connectionColumn, idColumn, ownerColumn = 2, 3, 4
+	rows, byStatus := [][]string{{"ADDRESS", "STATUS", "CONNECTION", "ID", "OWNER", "MESSAGE"}}, map[state.Status]int{}
+	for _, r := range resources {
+		byStatus[r.Status]++
+		message := r.Warning
+		if r.Status != state.Ready || r.Address().IsParent() {
+			message = strings.TrimSuffix(r.Message, ".")
+			if r.Warning != "" && !strings.Contains(r.Warning, message) {
+				message += ". " + r.Warning
+			} else if r.Warning != "" {
+				message = r.Warning
+			}
+		}
+		rows = append(rows, []string{string(r.Address()), statusOf(r), r.Connection, idOf(r), r.Owner.Short(), message})
+	}
+	a.out.table(rows, idColumn, connectionColumn, ownerColumn)
+	a.log.wrapped(bold, "", tally(byStatus))
 }
 
 // idOf also knows that of a look-up, which holds no object.

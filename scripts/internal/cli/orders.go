@@ -72,24 +72,6 @@ says whether each remote object is destroyed or retained.`,
 	return cmd
 }
 
-func (a *app) retryCommand() *cobra.Command {
-	var allow allowance
-	var p waiting
-	cmd := &cobra.Command{
-		Use:               "retry ADDRESS...",
-		Short:             "Run a resource again as it is stored, repairing any drift",
-		Example:           "  muster retry rancher.Cluster/prod-eu",
-		Args:              arguments(1, anyNumber),
-		ValidArgsFunction: a.completeAddress,
-		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
-			return a.order(ctx, d, p, args, asking(state.VerbRetry, "", allow))
-		}),
-	}
-	allow.flag(cmd)
-	p.flags(cmd)
-	return cmd
-}
-
 func (a *app) rotateCommand() *cobra.Command {
 	var kind string
 	var p waiting

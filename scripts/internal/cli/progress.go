@@ -44,13 +44,29 @@ func (p *progress) show(results []apiv1.Result) {
 			idle = append(idle, r)
 		case p.shown[r.Address()] != now && r.Status != apiv1.StatusSent:
 			p.shown[r.Address()] = now
-			frame.line(statusColour(r.Status), "%s", p.describe(r))
+			p.writeIn(frame, r)
 		}
 	}
 	if unfinished := slices.Concat(working, idle); len(unfinished) > 0 {
 		p.drawIn(frame, unfinished, len(results), width, max(height-2, 1))
 	}
 	fmt.Fprint(p.screen, text.String())
+}
+
+// writeIn is for a line that stays. What a success has to say is left to the report that follows.
+func (p *progress) writeIn(frame screen, r apiv1.Result) {
+	const indent = "         "
+	if r.Verdict == apiv1.Succeeded {
+		r.Message = ""
+	}
+	room := p.screen.width()
+	lines := wrap(safe(p.describe(r)), room)
+	frame.line(statusColour(r.Status), "%s", lines[0])
+	if len(lines) > 1 {
+		for _, line := range wrap(strings.TrimLeft(safe(p.describe(r))[len(lines[0]):], " "), room-len(indent)) {
+			frame.line(statusColour(r.Status), "%s%s", indent, line)
+		}
+	}
 }
 
 func (p *progress) drawIn(frame screen, unfinished []apiv1.Result, total, width, room int) {

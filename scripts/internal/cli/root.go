@@ -93,8 +93,9 @@ var namesElsewhere = map[string][]string{
 	"plan":    {"diff", "preview"},
 	"apply":   {"create", "up", "update"},
 	"delete":  {"destroy", "remove", "rm"},
-	"get":     {"describe", "show", "output", "status"},
-	"list":    {"ls", "status"},
+	"get":     {"describe", "show", "output"},
+	"list":    {"ls"},
+	"ui":      {"console", "dashboard", "web"},
 	"history": {"logs", "events"},
 	"drift":   {"refresh"},
 }
@@ -135,7 +136,7 @@ was found; 3 something waits on a person, is paused or passed --timeout.`,
 		commands []*cobra.Command
 	}{
 		{"Documents", []*cobra.Command{a.validateCommand(), a.planCommand(), a.applyCommand(), a.approveCommand(), a.deleteCommand(), a.explainCommand(), a.schemaCommand()}},
-		{"Resources", append([]*cobra.Command{a.getCommand(), a.listCommand(), a.waitCommand(), a.historyCommand(), a.auditCommand(), a.retryCommand(), a.rotateCommand(), a.driftCommand()}, a.pauseCommands()...)},
+		{"Resources", append([]*cobra.Command{a.statusCommand(), a.uiCommand(), a.getCommand(), a.listCommand(), a.waitCommand(), a.historyCommand(), a.auditCommand(), a.retryCommand(), a.rotateCommand(), a.driftCommand()}, a.pauseCommands()...)},
 		{"Moving in and out", []*cobra.Command{a.importCommand(), a.lookupCommand(), a.exportCommand(), a.releaseCommand(), a.transferCommand()}},
 		{"Administration", []*cobra.Command{a.whoAmICommand(), a.teamCommand(), a.connectCommand(), a.connectionsCommand(), a.disconnectCommand(), a.secretCommand(), a.deadLettersCommand(), a.doctorCommand(), a.smokeCommand()}},
 		{"Without AWS", []*cobra.Command{a.demoCommand(), a.sandboxCommand()}},

@@ -31,6 +31,8 @@ type savedPlan struct {
 	Prune      bool            `json:"prune,omitempty"`
 	Allow      []string        `json:"allow,omitempty"`
 	Plan       []apiv1.Planned `json:"plan"`
+	// Imports lets the plan be shown without its documents.
+	Imports []resource.Address `json:"imports,omitempty"`
 }
 
 // checkPlanPath keeps a saved plan from replacing a document, or being read as one.
@@ -47,8 +49,14 @@ func checkPlanPath(out string, paths []string) error {
 	return nil
 }
 
-func (a *app) savePlan(path string, o declaration, plan []apiv1.Planned) error {
-	text, err := encodeJSON(savedPlan{savedPlanFormat, a.prefix, time.Now().UTC().Truncate(time.Second), o.paths, o.set, o.prune, o.allow, plan})
+func (a *app) savePlan(path string, o declaration, plan []apiv1.Planned, docs []resource.Document) error {
+	var imports []resource.Address
+	for _, doc := range docs {
+		if doc.Import != "" {
+			imports = append(imports, doc.Address())
+		}
+	}
+	text, err := encodeJSON(savedPlan{savedPlanFormat, a.prefix, time.Now().UTC().Truncate(time.Second), o.paths, o.set, o.prune, o.allow, plan, imports})
 	if err == nil {
 		err = os.WriteFile(path, text, 0o666)
 	}
@@ -59,23 +67,31 @@ func (a *app) savePlan(path string, o declaration, plan []apiv1.Planned) error {
 	return nil
 }
 
-// readPlan gives an apply the settings that its plan was made with. Only -f may differ.
-func (a *app) readPlan(path string, o *declaration, flags *pflag.FlagSet) error {
+func (a *app) loadPlan(path string) (saved savedPlan, err error) {
 	raw, err := os.ReadFile(path)
 	if err != nil {
-		return fmt.Errorf("read the saved plan: %w", err)
+		return saved, fmt.Errorf("read the saved plan: %w", err)
 	}
-	var saved savedPlan
 	if raw, err = resource.Text(raw); err == nil {
 		err = json.Unmarshal(raw, &saved)
 	}
 	switch {
 	case err != nil || saved.Format == 0 || len(saved.Plan) == 0:
-		return fmt.Errorf("%s is not a saved plan, or not the whole of one; make one with muster plan --out FILE", path)
+		return saved, fmt.Errorf("%s is not a saved plan, or not the whole of one; make one with muster plan --out FILE", path)
 	case saved.Format != savedPlanFormat:
-		return fmt.Errorf("%s was saved by another release; plan again", path)
+		return saved, fmt.Errorf("%s was saved by another release; plan again", path)
 	case saved.Deployment != a.prefix:
-		return fmt.Errorf("%s is a plan for the deployment %q, and this is %q; see --prefix", path, saved.Deployment, a.prefix)
+		return saved, fmt.Errorf("%s is a plan for the deployment %q, and this is %q; see --prefix", path, saved.Deployment, a.prefix)
+	}
+	return saved, nil
+}
+
+// readPlan gives an apply the settings that its plan was made with. Only -f may differ.
+func (a *app) readPlan(path string, o *declaration, flags *pflag.FlagSet) error {
+	saved, err := a.loadPlan(path)
+	switch {
+	case err != nil:
+		return err
 	case flags.Changed("set") && o.set != saved.Set, flags.Changed("prune") && o.prune != saved.Prune, flags.Changed("allow") && !slices.Equal(o.allow, saved.Allow):
 		return fmt.Errorf("--set, --prune and --allow come from the saved plan, and %s was made with others; leave them out, or plan again", path)
 	}

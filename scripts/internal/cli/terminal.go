@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	"golang.org/x/term"
@@ -51,33 +50,20 @@ const (
 // line writes one line. Whatever its arguments hold, it cannot move the cursor
 // or pass for two lines.
 func (s screen) line(c colour, format string, args ...any) {
-	text := safe(fmt.Sprintf(format, args...))
-	if s.colour && c != plain {
-		text = "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+	fmt.Fprintln(s, s.paint(c, safe(fmt.Sprintf(format, args...))))
+}
+
+func (s screen) paint(c colour, text string) string {
+	if !s.colour || c == plain || text == "" {
+		return text
 	}
-	fmt.Fprintln(s, text)
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
 // paragraph writes a text of several lines, each after the indent.
 func (s screen) paragraph(c colour, indent, text string) {
 	for line := range strings.Lines(text) {
 		s.line(c, "%s%s", indent, strings.TrimRight(line, "\r\n"))
-	}
-}
-
-// table writes rows in aligned columns.
-func (s screen) table(rows [][]string) {
-	var aligned strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = safe(strings.ReplaceAll(cell, "\n", " "))
-		}
-		fmt.Fprintln(columns, strings.Join(row, "\t"))
-	}
-	_ = columns.Flush() // a strings.Builder never fails
-	for line := range strings.Lines(aligned.String()) {
-		fmt.Fprintln(s, strings.TrimRight(line, " \n"))
 	}
 }
 

@@ -27,7 +27,7 @@ type comparison struct {
 // verdict is what one cluster needs.
 type verdict struct {
 	*fleet.Roster
-	*cluster
+	*fleet.Cluster
 	wave int
 	// matches says that it should have members, and leaving that it loses them whatever the rollout is doing.
 	matches, leaving bool
@@ -58,22 +58,22 @@ func (source) Compare(s spec, view seen, r *fleet.Roster) {
 	mixed, out := false, outputs{ID: r.Address.Name(), Behind: []string{}}
 	clusters := view.clusters(r)
 	for _, one := range clusters {
-		for _, m := range one.members {
-			c.named[nameInArgoCD(m.Document)] = one.name
+		for _, m := range one.Members {
+			c.named[nameInArgoCD(m.Document)] = one.Name
 		}
 	}
 	for _, one := range clusters {
 		v := c.judge(one)
-		if verdicts = append(verdicts, v); len(one.members) > 0 {
+		if verdicts = append(verdicts, v); len(one.Members) > 0 {
 			out.Clusters++
 		} else if len(v.Changes) > 0 {
 			r.Arriving++
 		}
 		if v.sick != "" && len(out.Behind) < 100 {
-			out.Behind = append(out.Behind, one.name)
+			out.Behind = append(out.Behind, one.Name)
 		}
-		mixed = mixed || slices.ContainsFunc(one.registrations, func(reg *registration) bool { return len(reg.Twins) < len(one.registrations) })
-		r.NeedsAll = r.NeedsAll || view.focused && (mixed || r.Memory.Mixed && len(one.registrations) < 2 || v.leaving)
+		mixed = mixed || slices.ContainsFunc(one.Registrations, func(reg *fleet.Registration) bool { return len(reg.Twins) < len(one.Registrations) })
+		r.NeedsAll = r.NeedsAll || view.focused && (mixed || r.Memory.Mixed && len(one.Registrations) < 2 || v.leaving)
 	}
 	if r.Clusters, r.Outputs = out.Clusters, out; !view.focused {
 		r.Memory.Mixed = mixed
@@ -87,26 +87,26 @@ func (source) Compare(s spec, view seen, r *fleet.Roster) {
 	c.rollOut(verdicts)
 }
 
-func (c *comparison) judge(one *cluster) verdict {
-	v := verdict{Roster: c.Part(), cluster: one}
+func (c *comparison) judge(one *fleet.Cluster) verdict {
+	v := verdict{Roster: c.Part(), Cluster: one}
 	v.failing = followSiblings(one)
-	down := slices.ContainsFunc(one.members, func(m fleet.Member) bool { return m.Down })
-	facts := one.facts()
+	down := slices.ContainsFunc(one.Members, func(m fleet.Member) bool { return m.Down })
+	facts := one.Facts()
 	labels := facts.Under(fleet.Labels)
 	v.wave = c.spec.waveOf(labels)
-	v.matches = len(one.registrations) > 0 && !c.Deleting && c.spec.MatchLabels.Matches(labels) && one.isOpenTo(c.team)
+	v.matches = len(one.Registrations) > 0 && !c.Deleting && c.spec.MatchLabels.Matches(labels) && one.IsOpenTo(c.team)
 
-	switch unsettled := one.unsettled(c.spec); {
+	switch unsettled := c.spec.unsettled(one); {
 	case c.isDead(one, down):
 		v.matches, v.leaving, down = false, true, false
 		v.reviewAll(v.bury)
 	case c.Deleting:
 		v.leaving = true
 		v.reviewAll(func(m fleet.Member) { v.Dismiss(v.removal(m, "the template is deleted")) })
-	case len(one.registrations) == 0:
+	case len(one.Registrations) == 0:
 		v.leaving = true
 		v.reviewAll(func(m fleet.Member) { v.release(m, "Muster no longer manages its cluster", false) })
-	case slices.ContainsFunc(one.registrations, func(r *registration) bool { return r.Deleting }):
+	case slices.ContainsFunc(one.Registrations, func(r *fleet.Registration) bool { return r.Deleting }):
 		v.matches, v.leaving = false, true
 		v.reviewAll(v.leaveWithAnchor)
 	case unsettled != nil:
@@ -115,13 +115,13 @@ func (c *comparison) judge(one *cluster) verdict {
 	case !v.matches:
 		v.reviewAll(func(m fleet.Member) {
 			removal := v.removal(m, "it no longer matches")
-			removal.ByEdit, removal.Capped = c.Kept(string(resourceOf(m)), labels) && one.isOpenTo(c.team), true
+			removal.ByEdit, removal.Capped = c.Kept(string(resourceOf(m)), labels) && one.IsOpenTo(c.team), true
 			v.Dismiss(removal)
 		})
 	default:
 		c.fill(&v, facts)
 	}
-	down = down || slices.ContainsFunc(one.registrations, func(r *registration) bool { return r.Down })
+	down = down || slices.ContainsFunc(one.Registrations, func(r *fleet.Registration) bool { return r.Down })
 	if down && v.sick == "" && (len(v.Changes)+v.Working > 0 || v.Troubled()) {
 		v.sick = "it does not answer, and catches up when it does"
 	}
@@ -130,12 +130,12 @@ func (c *comparison) judge(one *cluster) verdict {
 
 // followSiblings takes a member that waits only for others of its cluster to be as they are: working, or not
 // worth a report of its own. It reports whether any other is stuck.
-func followSiblings(c *cluster) (stuck bool) {
+func followSiblings(c *fleet.Cluster) (stuck bool) {
 	var followers []int
-	for i, m := range c.members {
+	for i, m := range c.Members {
 		isOther := func(blocker resource.Address) bool {
-			return !strings.HasSuffix(string(blocker), "."+c.name) ||
-				slices.ContainsFunc(c.members, func(sibling fleet.Member) bool { return sibling.Address() == blocker && sibling.Deleting != m.Deleting })
+			return !strings.HasSuffix(string(blocker), "."+c.Name) ||
+				slices.ContainsFunc(c.Members, func(sibling fleet.Member) bool { return sibling.Address() == blocker && sibling.Deleting != m.Deleting })
 		}
 		if m.Stuck && len(m.WaitingOn) > 0 && !slices.ContainsFunc(m.WaitingOn, isOther) {
 			followers = append(followers, i)
@@ -144,15 +144,15 @@ func followSiblings(c *cluster) (stuck bool) {
 		}
 	}
 	for _, i := range followers {
-		c.members[i].Stuck, c.members[i].Working = false, !stuck
+		c.Members[i].Stuck, c.Members[i].Working = false, !stuck
 	}
 	return stuck
 }
 
 // isDead reports whether the cluster that the members are in no longer exists, or is leaving and does not answer.
-func (c *comparison) isDead(one *cluster, down bool) bool {
-	return slices.ContainsFunc(one.members, func(m fleet.Member) bool {
-		return c.dead[m.Anchors[0]] || m.Gone || slices.ContainsFunc(one.registrations, func(r *registration) bool {
+func (c *comparison) isDead(one *fleet.Cluster, down bool) bool {
+	return slices.ContainsFunc(one.Members, func(m fleet.Member) bool {
+		return c.dead[m.Anchors[0]] || m.Gone || slices.ContainsFunc(one.Registrations, func(r *fleet.Registration) bool {
 			rebuilt := r.Address() == m.Anchors[0] && r.Build != "" && m.Build != "" && r.Build != m.Build
 			return rebuilt || r.Deleting && (r.Gone || down)
 		})
@@ -160,17 +160,17 @@ func (c *comparison) isDead(one *cluster, down bool) bool {
 }
 
 func (v verdict) reviewAll(decide func(fleet.Member)) {
-	for _, m := range v.members {
+	for _, m := range v.Members {
 		v.Review(m, func() { decide(m) })
 	}
 }
 
 func (v verdict) removal(m fleet.Member, why string) fleet.Change {
-	return fleet.Change{Move: fleet.Leaves, Cluster: v.name, Stored: m, Why: why}
+	return fleet.Change{Move: fleet.Leaves, Cluster: v.Name, Stored: m, Why: why}
 }
 
 func (v verdict) release(m fleet.Member, why string, gone bool) {
-	v.Remove(fleet.Change{Move: fleet.Released, Cluster: v.name, Stored: m, Why: why, Gone: gone})
+	v.Remove(fleet.Change{Move: fleet.Released, Cluster: v.Name, Stored: m, Why: why, Gone: gone})
 }
 
 // bury forgets what went with a dead cluster, and deletes what is kept elsewhere.
@@ -179,28 +179,28 @@ func (v verdict) bury(m fleet.Member) {
 	if livesInCluster(m) {
 		v.release(m, why, true)
 	} else if !m.Gone {
-		v.Remove(fleet.Change{Move: fleet.Leaves, Cluster: v.name, Stored: m, Why: why, Gone: true})
+		v.Remove(fleet.Change{Move: fleet.Leaves, Cluster: v.Name, Stored: m, Why: why, Gone: true})
 	}
 }
 
 // leaveWithAnchor removes the members of a registration that is being deleted. If the cluster stays
 // in the other system, the members there stay too, and must not hold those up.
 func (v verdict) leaveWithAnchor(m fleet.Member) {
-	switch leaves := slices.ContainsFunc(v.registrations, func(r *registration) bool { return r.Deleting && r.Address() == m.Anchors[0] }); {
+	switch leaves := slices.ContainsFunc(v.Registrations, func(r *fleet.Registration) bool { return r.Deleting && r.Address() == m.Anchors[0] }); {
 	case m.Deleting:
 	case leaves:
 		v.Dismiss(v.removal(m, "its cluster leaves"))
 	default:
 		membership := m.Membership
 		membership.Anchors = membership.Anchors[:1]
-		v.Want(v.name, m, m.AsDeclared(), membership)
+		v.Want(v.Name, m, m.AsDeclared(), membership)
 	}
 }
 
 // await leaves a cluster as it is until its registration has settled. One that is only arriving is in no wave yet.
-func (c *comparison) await(v *verdict, unsettled *registration) {
+func (c *comparison) await(v *verdict, unsettled *fleet.Registration) {
 	switch {
-	case len(v.members) == 0 && (!v.matches || !unsettled.Stuck):
+	case len(v.Members) == 0 && (!v.matches || !unsettled.Stuck):
 		v.matches = false
 	case unsettled.Stuck || unsettled.Down:
 		v.sick = string(unsettled.Address()) + " is not Ready"
@@ -213,7 +213,7 @@ func (c *comparison) await(v *verdict, unsettled *registration) {
 func (c *comparison) fill(v *verdict, facts fleet.Facts) {
 	var docs []fleet.Declared
 	for _, doc := range c.ordered {
-		rendered, err := c.spec.render(c.kinds, doc, v.cluster, facts)
+		rendered, err := c.spec.render(c.kinds, doc, v.Cluster, facts)
 		if err != nil {
 			v.sick, v.unfit = fmt.Sprintf("%v there, for %s", err, doc.Address()), true
 			break
@@ -226,17 +226,17 @@ func (c *comparison) fill(v *verdict, facts fleet.Facts) {
 		v.reviewAll(func(fleet.Member) {})
 		return
 	}
-	left := slices.Clone(v.members)
+	left := slices.Clone(v.Members)
 	for i, doc := range docs {
-		anchor := v.anchorFor(doc.Address().System())
-		membership := state.Membership{Cluster: v.name, Build: anchor.Build, Of: anchor.nonce, Anchors: []resource.Address{anchor.Address()}}
+		anchor := v.AnchorFor(doc.Address().System())
+		membership := state.Membership{Cluster: v.Name, Build: anchor.Build, Of: anchor.Nonce, Anchors: []resource.Address{anchor.Address()}}
 		if i > 0 {
 			membership.Anchors = append(membership.Anchors, docs[i-1].Address())
 		}
 		if at := slices.IndexFunc(left, func(m fleet.Member) bool { return m.Address() == doc.Address() }); at < 0 {
-			v.Want(v.name, fleet.Member{}, doc, membership)
+			v.Want(v.Name, fleet.Member{}, doc, membership)
 		} else {
-			v.Review(left[at], func() { v.Want(v.name, left[at], doc, membership) })
+			v.Review(left[at], func() { v.Want(v.Name, left[at], doc, membership) })
 		}
 		left = slices.DeleteFunc(left, func(m fleet.Member) bool { return m.Address() == doc.Address() || m.Address() == doc.MovedFrom })
 	}
@@ -254,12 +254,12 @@ func (c *comparison) isFree(v *verdict, of resource.Address, doc resource.Docume
 		return false
 	}
 	name := nameInArgoCD(doc)
-	if first, taken := c.named[name]; taken && name != "" && first != v.name {
+	if first, taken := c.named[name]; taken && name != "" && first != v.Name {
 		v.unfit, v.sick = true, fmt.Sprintf(`%s would have the name in Argo CD that it has for %s; give it a spec.name that differs, such as {fromCluster: "%s-{name}"}`, of, first, of.Name())
-		c.clash = cmp.Or(c.clash, v.name+": "+v.sick)
+		c.clash = cmp.Or(c.clash, v.Name+": "+v.sick)
 		return false
 	}
-	c.named[name] = v.name
+	c.named[name] = v.Name
 	return true
 }
 
@@ -269,4 +269,22 @@ func nameInArgoCD(doc resource.Document) string {
 		return ""
 	}
 	return doc.Connection + " " + doc.Kind + " " + string(state.SpecName(doc))
+}
+
+// unsettled gives a registration whose labels cannot be relied on yet, or one that still lacks its twin.
+// One that could not be made, in a system where the template has nothing, keeps no member out of the other.
+func (s spec) unsettled(c *fleet.Cluster) *fleet.Registration {
+	for _, r := range c.Registrations {
+		isThere := func(doc resource.Document) bool { return doc.Address().System() == r.Address().System() }
+		if r.Stuck && r.RemoteID == "" && len(c.Registrations) > 1 && !slices.ContainsFunc(s.Resources, isThere) {
+			continue
+		}
+		isMissing := func(twin resource.Address) bool {
+			return !slices.ContainsFunc(c.Registrations, func(other *fleet.Registration) bool { return other.Address() == twin })
+		}
+		if !r.Settled || slices.ContainsFunc(r.Twins, isMissing) && len(c.Members) == 0 {
+			return r
+		}
+	}
+	return nil
 }

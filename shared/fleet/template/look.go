@@ -28,7 +28,7 @@ type seen struct {
 type inventory struct {
 	once          sync.Once
 	err           error
-	registrations []*registration
+	registrations []*fleet.Registration
 	// resources holds all that have a name such as a member's.
 	resources map[resource.Address]fleet.Member
 }
@@ -40,7 +40,7 @@ func (v *inventory) add(kinds resource.Kinds, r *state.Record) {
 	switch {
 	case !r.Live():
 	case r.IsRegistration():
-		v.registrations = append(v.registrations, registrationOf(kinds, r))
+		v.registrations = append(v.registrations, fleet.RegistrationOf(kinds, r))
 	case strings.Contains(r.Document.Name, "."):
 		v.resources[r.Address()] = fleet.MemberOf(r)
 	}
@@ -108,7 +108,7 @@ func (t source) readSome(ctx context.Context, s spec, focus []string) (*inventor
 	}
 	for _, r := range v.registrations {
 		for _, doc := range s.Resources {
-			members = append(members, memberAddress(doc.Address(), r.Cluster))
+			members = append(members, fleet.MemberAddress(doc.Address(), r.Cluster))
 		}
 	}
 	records, err = t.Read(ctx, members...)
@@ -119,11 +119,11 @@ func (t source) readSome(ctx context.Context, s spec, focus []string) (*inventor
 }
 
 // clusters gives each cluster with the roster's members there. One that is no longer registered has only those.
-func (v seen) clusters(r *fleet.Roster) []*cluster {
-	clusters, byName, byNonce := clustersOf(v.registrations), map[string]*cluster{}, map[string]*cluster{}
+func (v seen) clusters(r *fleet.Roster) []*fleet.Cluster {
+	clusters, byName, byNonce := fleet.ClustersOf(v.registrations), map[string]*fleet.Cluster{}, map[string]*fleet.Cluster{}
 	for _, c := range clusters {
-		for _, reg := range c.registrations {
-			byName[reg.Cluster], byNonce[reg.nonce] = c, c
+		for _, reg := range c.Registrations {
+			byName[reg.Cluster], byNonce[reg.Nonce] = c, c
 		}
 	}
 	for _, address := range fleet.Addresses(v.resources) {
@@ -133,15 +133,15 @@ func (v seen) clusters(r *fleet.Roster) []*cluster {
 		}
 		c := cmp.Or(byNonce[m.Of], byName[m.Cluster])
 		if c == nil {
-			c = &cluster{}
+			c = &fleet.Cluster{}
 			byName[m.Cluster], clusters = c, append(clusters, c)
 		}
 		// Members keep their addresses, whatever becomes of the registrations' own.
-		if len(c.members) == 0 {
-			c.name = m.Cluster
+		if len(c.Members) == 0 {
+			c.Name = m.Cluster
 		}
-		c.members = append(c.members, m)
+		c.Members = append(c.Members, m)
 	}
-	slices.SortFunc(clusters, func(a, b *cluster) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(clusters, func(a, b *fleet.Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters
 }

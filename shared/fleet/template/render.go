@@ -13,20 +13,16 @@ import (
 	"github.com/muster/muster/shared/resource"
 )
 
-func memberAddress(of resource.Address, cluster string) resource.Address {
-	return of + "." + resource.Address(cluster)
-}
-
-// resourceOf is the opposite of memberAddress.
+// resourceOf is the opposite of fleet.MemberAddress.
 func resourceOf(m fleet.Member) resource.Address {
 	return resource.Address(strings.TrimSuffix(string(m.Address()), "."+m.Cluster))
 }
 
 // render makes one of the template's documents into a cluster's own.
-func (s spec) render(kinds resource.Kinds, doc resource.Document, c *cluster, facts fleet.Facts) (_ resource.Document, err error) {
+func (s spec) render(kinds resource.Kinds, doc resource.Document, c *fleet.Cluster, facts fleet.Facts) (_ resource.Document, err error) {
 	own := func(address resource.Address) resource.Address {
 		if s.has(address) {
-			return memberAddress(address, c.name)
+			return fleet.MemberAddress(address, c.Name)
 		}
 		return address
 	}
@@ -41,16 +37,16 @@ func (s spec) render(kinds resource.Kinds, doc resource.Document, c *cluster, fa
 		}
 		return nil
 	})
-	doc.Name, doc.DependsOn = doc.Name+"."+c.name, slices.Clone(doc.DependsOn)
+	doc.Name, doc.DependsOn = doc.Name+"."+c.Name, slices.Clone(doc.DependsOn)
 	for i, address := range doc.DependsOn {
 		doc.DependsOn[i] = own(address)
 	}
 	if doc.MovedFrom != "" {
-		doc.MovedFrom = memberAddress(doc.MovedFrom, c.name)
+		doc.MovedFrom = fleet.MemberAddress(doc.MovedFrom, c.Name)
 	}
-	inherited := cmp.Or(c.in(connection.ArgoCD), &registration{}).Connection
+	inherited := cmp.Or(c.In(connection.ArgoCD), &fleet.Registration{}).Connection
 	if doc.Address().System() == connection.Rancher {
-		inherited = c.anchorFor(connection.Rancher).rancher
+		inherited = c.AnchorFor(connection.Rancher).Rancher
 	}
 	doc.Connection = cmp.Or(doc.Connection, inherited, resource.DefaultConnection)
 	return doc, err

@@ -20,7 +20,7 @@ func (c *comparison) rollOut(verdicts []verdict) {
 	for _, v := range verdicts {
 		if v.leaving {
 			c.addLeaving(v)
-		} else if v.matches || len(v.members) > 0 {
+		} else if v.matches || len(v.Members) > 0 {
 			waves[v.wave] = append(waves[v.wave], v)
 		}
 	}
@@ -63,7 +63,7 @@ func (c *comparison) progress(verdicts []verdict) *fleet.Rollout {
 		progress.Excused = nil
 		for _, v := range verdicts {
 			if v.failing && len(progress.Excused) < mostExcused {
-				progress.Excused = append(progress.Excused, encode.Digest(v.name))
+				progress.Excused = append(progress.Excused, encode.Digest(v.Name))
 			}
 		}
 	}
@@ -76,12 +76,12 @@ func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 	var failed []string
 	tried, pending := 0, false
 	for _, v := range wave {
-		if v.sick != "" || slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.name)) {
+		if v.sick != "" || slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.Name)) {
 			c.addLeniently(v)
 			continue
 		}
 		if tried++; v.Troubled() {
-			failed = append(failed, v.name)
+			failed = append(failed, v.Name)
 		}
 		pending, v.Awaited = pending || len(v.Changes)+v.Working > 0, v.Working
 		c.Add(v.Roster)
@@ -106,7 +106,7 @@ func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 // addLeniently takes in a cluster that holds nothing up.
 func (c *comparison) addLeniently(v verdict) {
 	if v.sick != "" {
-		v.Working, v.Problems = 0, []provider.Condition{{Reason: "Behind:" + v.name, Message: v.name + " is passed over: " + v.sick}}
+		v.Working, v.Problems = 0, []provider.Condition{{Reason: "Behind:" + v.Name, Message: v.Name + " is passed over: " + v.sick}}
 	}
 	v.Excuse()
 	c.Add(v.Roster)
@@ -127,7 +127,7 @@ func (c *comparison) describe(number int, wave []verdict) {
 	var reached []string
 	for _, v := range wave {
 		if slices.ContainsFunc(v.Changes, func(change fleet.Change) bool { return change.Move != fleet.Noted }) {
-			reached = append(reached, v.name)
+			reached = append(reached, v.Name)
 		}
 	}
 	if c.spec.Rollout != nil && len(reached) > 0 {
