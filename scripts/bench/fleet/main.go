@@ -26,6 +26,7 @@ func main() {
 		figure.Benchmark{Name: "cost", Run: costs},
 		figure.Benchmark{Name: "template", Run: templates},
 		figure.Benchmark{Name: "tag", Run: tagToLastMember},
+		figure.Benchmark{Name: "console", Run: firstPage},
 		figure.Benchmark{Name: "clusters", Run: withSweepers(&[]string{"rancher"}, manyClusters)},
 		figure.Benchmark{Name: "secrets", Run: withSweepers(&[]string{"rancher"}, othersSecrets)},
 		figure.Benchmark{Name: "memory", Run: withSweepers(systems, scaleOf)},

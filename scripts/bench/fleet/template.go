@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ type enrolled struct {
 }
 
 func newEnrolled(ctx context.Context, clusters int, options sandbox.Options) (*enrolled, error) {
-	options.Prefix, options.InProcess, options.NoSchedules, options.PageSize = fmt.Sprint("enrolled", clusters), true, true, 400
+	options.Prefix, options.InProcess, options.NoSchedules, options.PageSize = cmp.Or(options.Prefix, fmt.Sprint("enrolled", clusters)), true, true, 400
 	s, err := sandbox.Start(ctx, options)
 	if err != nil {
 		return nil, err

@@ -123,19 +123,21 @@ func (a *app) showList(resources []apiv1.Detail) {
 	rows, byStatus := [][]string{{"ADDRESS", "STATUS", "CONNECTION", "ID", "OWNER", "MESSAGE"}}, map[state.Status]int{}
 	for _, r := range resources {
 		byStatus[r.Status]++
-		message := r.Warning
-		if r.Status != state.Ready || r.Address().IsParent() {
-			message = strings.TrimSuffix(r.Message, ".")
-			if r.Warning != "" && !strings.Contains(r.Warning, message) {
-				message += ". " + r.Warning
-			} else if r.Warning != "" {
-				message = r.Warning
-			}
-		}
-		rows = append(rows, []string{string(r.Address()), statusOf(r), r.Connection, idOf(r), r.Owner.Short(), message})
+		rows = append(rows, []string{string(r.Address()), statusOf(r), r.Connection, idOf(r), r.Owner.Short(), remarkOn(r)})
 	}
 	a.out.table(rows, idColumn, connectionColumn, ownerColumn)
 	a.log.wrapped(bold, "", tally(byStatus))
+}
+
+// remarkOn leaves out the message of what is Ready, which says only that, unless it counts members.
+func remarkOn(r apiv1.Detail) string {
+	switch {
+	case r.Message == "", r.Status == state.Ready && !r.Address().IsParent():
+		return r.Warning
+	case strings.Contains(r.Message, r.Warning):
+		return r.Message
+	}
+	return strings.TrimSuffix(r.Message, ".") + ". " + r.Warning
 }
 
 // idOf also knows that of a look-up, which holds no object.

@@ -181,5 +181,9 @@ func detailOf(d events.Difference) detail {
 }
 
 func brief(value json.RawMessage) string {
+	// A saved plan's values are indented.
+	if compact := (&bytes.Buffer{}); json.Compact(compact, value) == nil {
+		value = compact.Bytes()
+	}
 	return clip(strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(value)), 200)
 }

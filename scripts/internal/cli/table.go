@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -40,66 +41,64 @@ func (s screen) table(rows [][]string, spare ...int) {
 			widths[i] = max(widths[i], uniseg.StringWidth(row[i]))
 		}
 	}
-	room := s.width()
-	if room > 0 {
-		fit(widths, room, spare)
+	room, squeezed := s.width(), false
+	if room > 0 && len(widths) > 0 {
+		squeezed = fit(widths, room, spare)
 	}
 	var text strings.Builder
 	for _, row := range rows {
-		s.writeRow(&text, row, widths, room)
+		var under []string
+		if last := len(widths) - 1; squeezed && len(row) > last && uniseg.StringWidth(row[last]) > widths[last] {
+			if !isHeading(row) {
+				under = wrap(row[last], room-len(hanging))
+			}
+			row = row[:last]
+		}
+		s.writeRow(&text, row, widths)
+		for _, line := range under {
+			text.WriteString(hanging + line + "\n")
+		}
 	}
 	fmt.Fprint(s, text.String())
 }
 
-// fit narrows the widths. It gives a column that is left out the width zero.
-func fit(widths []int, room int, spare []int) {
-	if len(widths) == 0 {
-		return
+// fit narrows the widths, to zero for a column that is left out. It reports whether the last is too narrow to wrap in.
+func fit(widths []int, room int, spare []int) (squeezed bool) {
+	// A last column of text takes what the others leave.
+	fixed, last := widths, len(widths)-1
+	if last > 0 && widths[last] > narrowestText/2 {
+		fixed = widths[:last]
 	}
-	last := len(widths) - 1
-	taken := func() (sum int) {
-		for _, width := range widths[:last] {
+	taken := func() int {
+		sum := -gutter
+		for _, width := range fixed {
 			if width > 0 {
 				sum += width + gutter
 			}
 		}
 		return sum
 	}
-	if widths[last] <= narrowestText/2 || last == 0 {
-		// It is a word or a number, which would be lost on a line of its own.
-		room, last = room+gutter, last+1
-	}
 	for _, column := range spare {
-		if taken()-gutter > room || last == len(widths) && taken() > room {
+		if taken() > room {
 			widths[column] = 0
 		}
 	}
-	if last < len(widths) {
-		room += gutter
+	// A wide character takes two columns.
+	for taken() > room && slices.Max(fixed) > 2 {
+		fixed[slices.Index(fixed, slices.Max(fixed))]--
 	}
-	for taken() > room {
-		widest := slices.Index(widths, slices.Max(widths[:last]))
-		if widths[widest] <= 2 {
-			break
-		}
-		widths[widest]--
+	if len(fixed) == len(widths) {
+		return false
 	}
-	if last < len(widths) {
-		widths[last] = min(widths[last], max(room-gutter-taken(), 0))
-	}
+	widths[last] = min(widths[last], max(room-gutter-taken(), 0))
+	return widths[last] < narrowestText
 }
 
-func (s screen) writeRow(text *strings.Builder, row []string, widths []int, room int) {
-	var under string
+func (s screen) writeRow(text *strings.Builder, row []string, widths []int) {
 	cells, height := make([][]string, len(row)), 1
 	for i, cell := range row {
-		switch isLast := i == len(widths)-1; {
-		case isLast && i > 0 && widths[i] < narrowestText && uniseg.StringWidth(cell) > widths[i] && (widths[i] == 0 || strings.Contains(cell, " ") || len(cell) > narrowestText/2):
-			under = cell
-		case widths[i] > 0:
-			cells[i] = wrap(cell, widths[i])
-			height = max(height, len(cells[i]))
-		}
+		cells[i] = wrap(cell, widths[i])
+		height = max(height, len(cells[i]))
 	}
 	for n := range height {
 		var line strings.Builder
@@ -115,19 +114,14 @@ func (s screen) writeRow(text *strings.Builder, row []string, widths []int, room
 		}
 		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
-	// A heading says nothing there.
-	if under != "" && !isHeading(row) {
-		for _, line := range wrap(under, room-len(hanging)) {
-			text.WriteString(hanging + line + "\n")
-		}
-	}
 }
 
 func isHeading(row []string) bool {
 	return !slices.ContainsFunc(row, func(cell string) bool { return cell == "" || strings.Trim(cell, "ABCDEFGHIJKLMNOPQRSTUVWXYZ ") != "" })
 }
 
-// wrap breaks text at spaces, and within a word only if that is wider than a line. Width zero breaks nothing.
+// wrap breaks text at spaces. A word that is wider than a line breaks after a slash or a hyphen if it can.
+// Width zero breaks nothing.
 func wrap(text string, width int) (lines []string) {
 	for width > 0 && uniseg.StringWidth(text) > width {
 		end, space := 0, 0
@@ -142,9 +136,7 @@ func wrap(text string, width int) (lines []string) {
 			}
 			end += len(next)
 		}
-		if space > 0 {
-			end = space
-		}
+		end = cmp.Or(space, strings.LastIndex(text[:end], "/")+1, strings.LastIndex(text[:end], "-")+1, end)
 		lines, text = append(lines, strings.TrimRight(text[:end], " ")), strings.TrimLeft(text[end:], " ")
 	}
 	if text != "" || len(lines) == 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/state"
@@ -11,11 +12,11 @@ import (
 
 // The graph's measures, in pixels, and its bounds.
 const (
-	nodeWidth, nodeHeight = 228, 48
-	columnGap, rowGap     = 44, 10
-	longestLabel          = 28
-	mostLayers            = 3
-	mostNeighbours        = 8
+	nodeWidth, nodeHeight    = 228, 48
+	columnGap, rowGap        = 44, 10
+	longestKind, longestName = 34, 28
+	mostLayers               = 3
+	mostNeighbours           = 8
 )
 
 // graph has what a resource depends on to its left, and what depends on it to its right.
@@ -59,10 +60,8 @@ func (s *snapshot) graphAround(subject resource.Address) *graph {
 	for x, layer := range slices.Sorted(maps.Keys(columns)) {
 		top := (tallest - len(columns[layer])) * (nodeHeight + rowGap) / 2
 		for y, address := range columns[layer] {
-			n := node{address, "", shorten(address.Kind()), shorten(address.Name()), x * (nodeWidth + columnGap), top + y*(nodeHeight+rowGap), address == subject}
-			if r := s.byAddress[address]; r != nil {
-				n.Status = r.Status
-			}
+			n := s.nodeOf(address, subject)
+			n.X, n.Y = x*(nodeWidth+columnGap), top+y*(nodeHeight+rowGap)
 			placed[address], g.Nodes = n, append(g.Nodes, n)
 		}
 	}
@@ -75,6 +74,19 @@ func (s *snapshot) graphAround(subject resource.Address) *graph {
 		}
 	}
 	return g
+}
+
+// nodeOf leaves out of a member's name the cluster that it shares with the subject.
+func (s *snapshot) nodeOf(address, subject resource.Address) node {
+	n := node{Address: address, Kind: address.Kind(), Status: "Not applied", IsSubject: address == subject}
+	if r := s.byAddress[address]; r != nil {
+		n.Status = r.Status
+	}
+	if n.Status != state.Ready {
+		n.Kind = string(n.Status) + " · " + n.Kind
+	}
+	n.Kind, n.Name = shorten(n.Kind, longestKind), shorten(strings.TrimSuffix(address.Name(), "."+s.byAddress[subject].Cluster), longestName)
+	return n
 }
 
 // spread gives each neighbour the layer of its longest way from the subject, so that edges run one way.
@@ -106,9 +118,9 @@ func (s *snapshot) leadsBy(placed map[resource.Address]node, from node, needed r
 	})
 }
 
-func shorten(text string) string {
-	if runes := []rune(text); len(runes) > longestLabel {
-		return string(runes[:longestLabel-1]) + "…"
+func shorten(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
 	}
 	return text
 }

@@ -154,7 +154,7 @@ func toneOf(word any) string {
 		return "drift"
 	case string(state.Pending), string(state.Working), string(state.Deleting):
 		return "busy"
-	case string(state.Unknown), string(apiv1.NeedsCheck), "":
+	case string(state.Unknown), string(apiv1.NeedsCheck):
 		return "unsure"
 	}
 	return "wait"

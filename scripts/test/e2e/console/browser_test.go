@@ -4,23 +4,21 @@
 package console_test
 
 import (
-	"bufio"
 	"context"
 	"flag"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
+	"github.com/muster/muster/scripts/bench/user"
 	"github.com/muster/muster/scripts/internal/cli"
 	"github.com/muster/muster/scripts/internal/sandbox"
 )
@@ -35,24 +33,12 @@ func TestMain(m *testing.M) {
 // serve runs a command that prints the console's URL, until stop is called or the test ends.
 func serve(t *testing.T, env cli.Environment, args ...string) (url string, stop func()) {
 	t.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
-	printed, stdout := io.Pipe()
-	var stderr strings.Builder
-	var running sync.WaitGroup
-	env.Stdout, env.Stderr = stdout, &stderr
-	running.Go(func() {
-		defer stdout.Close()
-		if code := cli.Run(ctx, append(args, "--no-open"), env); code != 0 {
-			t.Errorf("muster %s exited with %d: %s", args, code, &stderr)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
+	url, stop, err := user.Console(t.Context(), env, args...)
 	t.Cleanup(stop)
-	line, err := bufio.NewReader(printed).ReadString('\n')
 	if err != nil {
-		t.Fatal("no URL was printed")
+		t.Fatal(err)
 	}
-	return strings.TrimSpace(line), stop
+	return url, stop
 }
 
 type browser struct {
@@ -78,6 +64,9 @@ func newBrowser(t *testing.T) browser {
 	ctx, closeAllocator := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { _ = chromedp.Cancel(ctx); closeTab(); closeAllocator() })
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatalf("start Chromium: %v", err)
+	}
 	b := browser{t, ctx}
 	b.look(1280, "light")
 	return b
@@ -85,7 +74,9 @@ func newBrowser(t *testing.T) browser {
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
 		b.t.Fatal(err)
 	}
 }
@@ -97,6 +88,12 @@ func (b browser) look(width int64, scheme string) {
 		return err
 	}))
 }
+
+// slash is one event, as from a keyboard. KeyEvent sends a key's character even if the page has taken the key.
+var slash = chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+	_, err := cdp.Call(ctx, t, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"})
+	return err
+})
 
 func (b browser) eval(expression string) string {
 	b.t.Helper()

@@ -72,11 +72,13 @@ func TestTheSampleFleet(t *testing.T) {
 
 	t.Run("the keyboard leads from a search to a member", func(t *testing.T) {
 		b := browser{t, b.ctx}
-		b.do(chromedp.Navigate(origin), chromedp.KeyEvent("/shop-eu"))
+		b.do(chromedp.Navigate(origin), slash, chromedp.KeyEvent("shop-eu"))
 		b.await(`location.search == "?q=shop-eu" && document.querySelectorAll("tbody tr").length == 2`)
 		b.do(chromedp.Reload())
 		b.await(`document.querySelector("[name=q]").value == "shop-eu" && document.querySelectorAll("tbody tr").length == 2`)
-		b.do(chromedp.KeyEvent("/" + kb.ArrowDown + strings.Repeat(kb.ArrowRight, 3) + "j" + kb.Enter))
+		b.do(slash, chromedp.KeyEvent(kb.ArrowDown+strings.Repeat(kb.ArrowRight, 3)+"j"))
+		b.photograph("search")
+		b.do(chromedp.KeyEvent(kb.Enter))
 		b.await(`location.pathname == "/resources/argocd.Application/checkout.shop-eu-2-111122223333-eu-west-1"`)
 		b.await(`document.querySelectorAll(".graph a").length >= 4 && document.querySelectorAll(".graph path").length >= 3`)
 	})
@@ -91,7 +93,7 @@ func TestTheSampleFleet(t *testing.T) {
 				}
 			}
 			return nil
-		}), chromedp.Click("[data-copy]"))
+		}), chromedp.Click(chromedp.CSS("[data-copy]")))
 		b.sees("Copied")
 		b.eval(`navigator.clipboard.readText().then(text => window.pasted = text)`)
 		b.await(`window.pasted == "muster approve argocd.Cluster/warehouse-fra"`)
@@ -116,12 +118,13 @@ func TestAPageGoesFromEmptyToLiveToStopped(t *testing.T) {
 	b.do(chromedp.Navigate(originOf(url)))
 	b.sees("Open the whole URL")
 
-	// A terminal in a browser is another site, and its link must work.
+	// A terminal in a browser is another origin, and its link must work.
 	terminal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprintf(w, `<!doctype html><a href=%q>open</a>`, url)
 	}))
 	defer terminal.Close()
-	b.do(chromedp.Navigate(terminal.URL), chromedp.Click("a"))
+	b.do(chromedp.Navigate(terminal.URL), chromedp.Click(chromedp.CSS("a")))
 	b.sees("No resources yet")
 	b.photograph("empty")
 
