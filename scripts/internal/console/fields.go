@@ -16,7 +16,8 @@ type field struct {
 	Below     []field
 	// Refers is the resource whose output Text names.
 	Refers resource.Address
-	Hidden bool
+	// IsSibling says that it is another of the same template, and so has no page.
+	IsSibling, Hidden bool
 	// Lines counts those of a text that has several, such as a certificate.
 	Lines int
 }
@@ -28,24 +29,26 @@ func decode(raw json.RawMessage) (value any) {
 	return value
 }
 
-func fieldsOf(raw json.RawMessage) []field { return fieldOf("", decode(raw)).Below }
+func fieldsOf(raw json.RawMessage, dependencies []resource.Address) []field {
+	return fieldOf("", decode(raw), dependencies).Below
+}
 
-func fieldOf(key string, value any) field {
+func fieldOf(key string, value any, dependencies []resource.Address) field {
 	f := field{Key: key}
 	switch value := value.(type) {
 	case map[string]any:
 		from, _ := value["fromResource"].(string)
 		if output, _ := value["output"].(string); from != "" && len(value) == 2 {
-			return field{Key: key, Refers: resource.Address(from), Text: output}
+			return field{Key: key, Refers: resource.Address(from), Text: output, IsSibling: !slices.Contains(dependencies, resource.Address(from))}
 		}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			if value[name] != nil {
-				f.Below = append(f.Below, fieldOf(name, value[name]))
+				f.Below = append(f.Below, fieldOf(name, value[name], dependencies))
 			}
 		}
 	case []any:
 		for _, item := range value {
-			f.Below = append(f.Below, fieldOf("", item))
+			f.Below = append(f.Below, fieldOf("", item, dependencies))
 		}
 	case string:
 		f.Text, f.Hidden, f.Lines = value, value == resource.Placeholder, strings.Count(strings.TrimSpace(value), "\n")+1

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/resource"
+	"github.com/muster/muster/shared/state"
 )
 
 type resourceView struct {
@@ -35,7 +36,12 @@ func (c *Console) resourcePage(r *http.Request, f *frame) error {
 	audit.Go(func() { v.Timeline, v.NoTimeline = c.API.Audit(r.Context(), v.Address) })
 	detail, err := c.API.Get(r.Context(), v.Address)
 	audit.Wait()
-	if slices.Reverse(v.Timeline); f.Param("history") != "all" && len(v.Timeline) > mostEntries {
+	slices.Reverse(v.Timeline)
+	// A template ends a run in the same words for each cluster that it hears of.
+	v.Timeline = slices.CompactFunc(v.Timeline, func(a, b apiv1.Entry) bool {
+		return a.What == state.WhatOutcome && b.What == a.What && b.Message == a.Message && b.Generation == a.Generation
+	})
+	if f.Param("history") != "all" && len(v.Timeline) > mostEntries {
 		v.Timeline, v.Earlier = v.Timeline[:mostEntries], len(v.Timeline)-mostEntries
 	}
 	switch {
@@ -47,7 +53,7 @@ func (c *Console) resourcePage(r *http.Request, f *frame) error {
 	case err != nil:
 		return err
 	}
-	v.Detail, v.Spec, v.Outputs = &detail, fieldsOf(detail.Spec), fieldsOf(detail.Outputs)
+	v.Detail, v.Spec, v.Outputs = &detail, fieldsOf(detail.Spec, detail.Dependencies()), fieldsOf(detail.Outputs, nil)
 	if parent, isMember := detail.Owner.Parent(); isMember {
 		v.Parent = parent
 	}

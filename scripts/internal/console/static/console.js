@@ -67,6 +67,13 @@ async function refresh(atOnce) {
 timer = setTimeout(refresh, Number(page.dataset.refreshIn));
 document.addEventListener("visibilitychange", () => refresh());
 
+// A narrow window shows only a part of the graph.
+const subject = document.querySelector(".graph .subject");
+if (subject) {
+  const { left, width } = subject.getBoundingClientRect();
+  subject.closest(".scroll").scrollLeft = left - (innerWidth - width) / 2;
+}
+
 function filter(event) {
   const form = event.target.closest("form");
   if (!form) return;

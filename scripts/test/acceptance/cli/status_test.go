@@ -90,6 +90,8 @@ func TestStatusListAndRetryOnAFleetWithTrouble(t *testing.T) {
 	}
 	sh.run(0, "list").says("OWNER", "template:checkout", "set:platform").omits("is as declared")
 
+	sh.console().everything().says("Unreachable", "/resources?parent=fleet.Template", "expires on")
+
 	sh.equal("in stage", sh.run(0, "list", "rancher", "-l", "env=stage", "-o", "json").addresses(),
 		"rancher.Cluster/"+lab, "rancher.Project/checkout."+lab, "rancher.ProjectRoleTemplateBinding/developers."+lab, "rancher.Secret/key")
 	sh.equal("alternatives", sh.run(0, "list", "argocd", "-l", "env=prod", "-l", "env = stage", "-o", "json").addresses(), "argocd.Cluster/edge", "argocd.Cluster/"+lab, "argocd.Cluster/"+shop)
