@@ -21,7 +21,7 @@ func (c *comparison) rollOut(verdicts []verdict) {
 	for _, v := range verdicts {
 		if v.leaving {
 			c.addLeaving(v)
-		} else if v.matches || len(v.members) > 0 {
+		} else if v.matches || len(v.Members) > 0 {
 			waves[v.wave] = append(waves[v.wave], v)
 		}
 	}
@@ -70,7 +70,7 @@ func (c *comparison) progress(verdicts []verdict) *fleet.Rollout {
 		progress.Excused = nil
 		for _, v := range verdicts {
 			if v.failing && len(progress.Excused) < mostExcused {
-				progress.Excused = append(progress.Excused, encode.Digest(v.name))
+				progress.Excused = append(progress.Excused, encode.Digest(v.Name))
 			}
 		}
 	}
@@ -86,9 +86,9 @@ func (c *comparison) doubtWaves(waves [][]verdict) string {
 	}
 	doubt := fmt.Sprintf("no cluster has the label %s", r.ByLabel)
 	for _, v := range last {
-		if value, has := v.facts()[fleet.Labels+r.ByLabel]; has {
+		if value, has := v.Facts()[fleet.Labels+r.ByLabel]; has {
 			if slices.ContainsFunc(r.Order, func(wave string) bool { return strings.EqualFold(wave, value) }) {
-				return fmt.Sprintf("%s has %s=%s, in another letter case", v.name, r.ByLabel, value)
+				return fmt.Sprintf("%s has %s=%s, in another letter case", v.Name, r.ByLabel, value)
 			}
 			doubt = ""
 		}
@@ -100,7 +100,7 @@ func (c *comparison) doubtWaves(waves [][]verdict) string {
 func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 	var failed []string
 	tried, pending := 0, false
-	isExcused := func(v verdict) bool { return slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.name)) }
+	isExcused := func(v verdict) bool { return slices.Contains(c.Memory.Rollout.Excused, encode.Digest(v.Name)) }
 	// If all were failing, the change may be the fix, and it is theirs to try.
 	hasSound := slices.ContainsFunc(wave, func(v verdict) bool { return v.sick == "" && !isExcused(v) })
 	for _, v := range wave {
@@ -109,7 +109,7 @@ func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 			continue
 		}
 		if tried++; v.Troubled() {
-			failed = append(failed, v.name)
+			failed = append(failed, v.Name)
 		}
 		pending, v.Awaited = pending || len(v.Changes)+v.Working > 0, v.Working
 		c.Add(v.Roster)
@@ -134,7 +134,7 @@ func (c *comparison) addCurrent(number int, wave, later []verdict) bool {
 // addLeniently takes in a cluster that holds nothing up.
 func (c *comparison) addLeniently(v verdict) {
 	if v.sick != "" {
-		v.Working, v.Problems = 0, []provider.Condition{{Reason: "Behind:" + v.name, Message: v.name + " is passed over: " + v.sick}}
+		v.Working, v.Problems = 0, []provider.Condition{{Reason: "Behind:" + v.Name, Message: v.Name + " is passed over: " + v.sick}}
 	}
 	v.Excuse()
 	c.Add(v.Roster)
@@ -155,7 +155,7 @@ func (c *comparison) describe(number int, wave []verdict) {
 	var reached []string
 	for _, v := range wave {
 		if slices.ContainsFunc(v.Changes, func(change fleet.Change) bool { return change.Move != fleet.Noted }) {
-			reached = append(reached, v.name)
+			reached = append(reached, v.Name)
 		}
 	}
 	if c.spec.Rollout != nil && len(reached) > 0 {
