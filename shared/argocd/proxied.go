@@ -25,6 +25,10 @@ func followProxy(s *subject) {
 
 // turnToProxy gives nil unless the next try can go through the default Rancher connection.
 func (a accountIssuer) turnToProxy(ctx context.Context, s *subject, clusterID string) error {
+	if len(s.Spec.Namespaces) > 0 {
+		// A Rancher token cannot be narrowed to them, so the document has to ask for one.
+		return nil
+	}
 	access, kubeconfig := kube.RancherAccess{ClusterID: clusterID}, valueOf(a.grant.Access.Kubeconfig).FromSecret
 	endpoint, err := a.reach.Locate(ctx, targetFor(s, kube.Access{Rancher: &access}))
 	if err != nil || !sameServer(endpoint.Server, a.client.Server) || !strings.Contains(kubeconfig, "/outputs/rancher/") || !strings.HasPrefix(kubeconfig, "arn:") {

@@ -60,7 +60,7 @@ func TestThroughRancherArgoCDGetsATokenForThatClusterAlone(t *testing.T) {
 	w.ready(spec + ", namespaces: [web], metadata: {labels: {site: ams}}")
 	w.equal("the token after a change", w.token(), token)
 	w.restsInASweep()
-	w.equal("the sweep's reads of Rancher's credentials", w.Faults.On("secretsmanager", "*").From("argocd-sweep").Containing("connections/rancher").Count(), 0)
+	w.equal("the sweep's reads of Rancher's credentials", w.Faults.On("secretsmanager", "*").From("argocd-sweep").Containing("connections/rancher").Count(), 1)
 	w.equal("the outcome, and tokens", []any{w.deleted(), w.rancherTokens()}, []any{"deleted", nil})
 }
 
@@ -170,11 +170,11 @@ func TestTheRancherConnectionLimitsWhoGetsItsTokens(t *testing.T) {
 	w.ready(spec)
 }
 
-func TestAKubeconfigThroughRancherIsRefusedWithTheWayThatWorks(t *testing.T) {
+func TestANarrowedKubeconfigThroughRancherIsRefusedWithTheWayThatWorks(t *testing.T) {
 	w := standIn(t)
 	w.server = w.Rancher.URL + "/k8s/clusters/local"
 	w.Apply("{kind: rancher.ClusterSync, name: up, spec: {clusterId: local, generateKubeconfig: true}}")
-	w.refused(w.document(w.name, "access: {kubeconfig: {fromResource: rancher.ClusterSync/up, output: kubeConfig}}"), "access: {rancher: {clusterId: local}}")
+	w.refused(w.document(w.name, "access: {kubeconfig: {fromResource: rancher.ClusterSync/up, output: kubeConfig}}, namespaces: [web]"), "access: {rancher: {clusterId: local}}")
 	w.absent(w.server)
 	direct := w.servers.Kube
 	w.servers.Kube.URL, w.servers.Kube.Token = w.server, w.Rancher.Token
