@@ -187,8 +187,8 @@ func TestAFunctionIsHeldToItsMemory(t *testing.T) {
 		t.Skip("only Linux tells a process's peak memory")
 	}
 	t.Parallel()
-	w := sandboxtest.New(t, inProcesses, sandboxtest.NoSchedules, func(o *sandbox.Options) { o.FunctionEnv = map[string]string{lambda.EnvMemory: "10"} })
+	w := sandboxtest.New(t, inProcesses, sandboxtest.NoSchedules, func(o *sandbox.Options) { o.FunctionEnv = map[string]string{lambda.EnvMemory: "2"} })
 	if _, err := w.Sandbox.Invoke("janitor", []byte("{}")); err == nil || !strings.Contains(err.Error(), "Runtime.OutOfMemory") {
-		t.Errorf("a function with 10 MB gave %v", err)
+		t.Errorf("a function with 2 MB gave %v", err)
 	}
 }

@@ -58,15 +58,19 @@ func (p *Processes) Start(env []string) (Instance, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	return p.StartProgram(self, env)
+	return p.start(self, env, memoryIn(env)*ownOverhead)
 }
 
 // StartProgram is Start for any program that speaks the Runtime API.
 func (p *Processes) StartProgram(path string, env []string) (Instance, error) {
+	return p.start(path, env, memoryIn(env))
+}
+
+func (p *Processes) start(path string, env []string, memoryMB int) (Instance, error) {
 	id := uuid.NewString()
 	child := &process{command: exec.Command(path), next: make(chan job), results: make(chan result, 1), exited: make(chan struct{})} //nolint:noctx // Stop ends it.
 	child.command.Env = append(env[:len(env):len(env)], EnvRuntimeAPI+"="+p.Host+RuntimePath+id)
-	child.memoryMB = memoryIn(env)
+	child.memoryMB = memoryMB
 	child.command.Stdout, child.command.Stderr = p.Log, p.Log
 	// The pipe closes however this process ends, which ExitWithParent waits for.
 	if _, err := child.command.StdinPipe(); err != nil {
