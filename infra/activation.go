@@ -27,8 +27,8 @@ const (
 type ActivationInstanceProps struct {
 	// Vpc is the clusters' VPC.
 	Vpc awsec2.IVpc
-	// Subnets defaults to the VPC's private ones. They need a route to Systems
-	// Manager, Secrets Manager, EC2, STS and S3.
+	// Subnets defaults to the VPC's private ones. They need a NAT gateway: the
+	// instance installs cloudhsm-cli from S3 in us-east-1, and reads passwords in Muster's region.
 	Subnets *awsec2.SubnetSelection
 	// Prefix is that of the deployment that may use the instance.
 	Prefix string

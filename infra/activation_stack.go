@@ -15,7 +15,7 @@ func NewActivationStack(scope constructs.Construct, id string) awscdk.Stack {
 	}
 	vpc := awsec2.Vpc_FromVpcAttributes(stack, new("Vpc"), &awsec2.VpcAttributes{
 		VpcId:             network("VpcId", "AWS::EC2::VPC::Id", "The clusters' VPC."),
-		PrivateSubnetIds:  &[]*string{network("SubnetId", "AWS::EC2::Subnet::Id", "A subnet with a route to Systems Manager, Secrets Manager, EC2, STS and S3.")},
+		PrivateSubnetIds:  &[]*string{network("SubnetId", "AWS::EC2::Subnet::Id", "A private subnet with a NAT gateway. VPC endpoints alone do not reach the download of cloudhsm-cli in us-east-1.")},
 		AvailabilityZones: &[]*string{new("unknown")},
 	})
 	prefix := parameter(stack, "Prefix", "The prefix of Muster's deployment.", validPrefix.String(), DefaultPrefix)

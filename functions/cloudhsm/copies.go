@@ -19,7 +19,8 @@ var copyBackup = functions.Step{
 	Name:        cloudhsm.StepCopyBackup,
 	Description: "Copies a backup to another region.",
 	Grants: []functions.Grant{
-		functions.AssumeRoles(), onBackups("cloudhsm:CopyBackupToRegion", "cloudhsm:TagResource"),
+		functions.AssumeRoles(), onBackups("cloudhsm:CopyBackupToRegion"),
+		{Actions: []string{"cloudhsm:TagResource"}, Resources: []string{"*"}, Wide: "AWS demands it for the tags of a copy that has no ARN yet."},
 		unexercised("AWS's authorization reference lists it for a copy.", onBackups("cloudhsm:UntagResource")),
 	},
 }

@@ -78,4 +78,6 @@ connect() {
 	printf '%s' "$trust_anchor" >"$anchor_file"
 	configure-cli --hsm-ca-cert "$anchor_file"
 	configure-cli -a "$hsm_address"
+	# With one HSM, this check fails the key list that proves a login. No script makes or uses a key.
+	configure-cli --disable-key-availability-check
 }

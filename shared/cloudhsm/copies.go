@@ -21,12 +21,15 @@ import (
 // The tags of a copy. Muster deletes only those that have CopyTag, whose value is the cluster's id.
 const (
 	CopyTag = "muster.dev/copy-of"
-	// takenTag is when the source was taken, as AWS does not say which time a copy shows.
+	// takenTag is when the source was taken, which picks the passwords that open a copy.
 	takenTag = "muster.dev/taken"
 )
 
 // copyPatience is how long a run follows a copy. Sweeps take over from there.
 const copyPatience = 30 * time.Minute
+
+// destinationTimeout leaves time for the cluster itself when another region hangs.
+const destinationTimeout = 10 * time.Second
 
 // destination is a region that backups are copied to.
 type destination struct {
@@ -77,7 +80,12 @@ func (k kind) readCopies(ctx context.Context, s *subject, found *observation) er
 		}
 		d := destination{Connection: name, Region: k.region(to)}
 		if holdsKeys && !slices.ContainsFunc(found.Destinations, func(other destination) bool { return other.Region == d.Region }) {
-			d.Fault = k.readDestination(ctx, s, c, to, &d)
+			if d.Fault = k.unread[name]; d.Fault == nil {
+				d.Fault = k.readDestination(ctx, s, c, to, &d)
+			}
+			if k.unread != nil {
+				k.unread[name] = d.Fault
+			}
 			found.Destinations = append(found.Destinations, d)
 		}
 	}
@@ -98,6 +106,8 @@ func (k kind) readCopies(ctx context.Context, s *subject, found *observation) er
 }
 
 func (k kind) readDestination(ctx context.Context, s *subject, c *cluster, to connection.Connection, d *destination) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, destinationTimeout)
+	defer cancel()
 	if d.Copies, err = k.backupsFrom(ctx, to, c.ID); err != nil {
 		return err
 	}

@@ -181,7 +181,11 @@ func (at storeSituation) converge() provider.Decision {
 }
 
 func (at storeSituation) configure(withPassword bool, message string) provider.Decision {
-	return provider.Act(StepConfigureKeyStore, message).With(storeSettings{at.want.Name, at.want.ClusterID, withPassword, false})
+	settings := storeSettings{ClusterID: at.want.ClusterID, WithPassword: withPassword}
+	if at.store.Name != at.want.Name {
+		settings.Name = at.want.Name
+	}
+	return provider.Act(StepConfigureKeyStore, message).With(settings)
 }
 
 // move has all ready on the new cluster before the keys go out of use.

@@ -12,6 +12,7 @@ import (
 )
 
 type storeSettings struct {
+	// Name is empty when it stays, as KMS may refuse a name that is in use.
 	Name      string `json:"name"`
 	ClusterID string `json:"clusterId"`
 	// WithPassword sends the cluster and the password too, which KMS takes only while disconnected.
@@ -40,7 +41,10 @@ func (k storeKind) Do(ctx context.Context, step provider.Step, s *storeSubject) 
 
 func (k storeKind) configure(ctx context.Context, s *storeSubject, args storeSettings) error {
 	api, own, m := k.kms(s.Connection), origin{k.account(s.Connection), args.ClusterID}, &s.Memory
-	update := &kms.UpdateCustomKeyStoreInput{CustomKeyStoreId: &s.ID, NewCustomKeyStoreName: &args.Name}
+	update := &kms.UpdateCustomKeyStoreInput{CustomKeyStoreId: &s.ID}
+	if args.Name != "" {
+		update.NewCustomKeyStoreName = &args.Name
+	}
 	if args.WithPassword {
 		password, err := k.mustGet(ctx, k.secretName(own, KMSPasswordSecret))
 		if k.Secrets.Conceal(password.Text); err != nil {

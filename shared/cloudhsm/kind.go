@@ -47,14 +47,18 @@ const (
 )
 
 // system is what the kinds share.
-type system struct{ provider.Services }
+type system struct {
+	provider.Services
+	// unread holds, during one List, why a destination of backups could not be read.
+	unread map[string]error
+}
 
 // kind is the cluster.
 type kind struct{ system }
 
 // System drives clusters, users and key stores.
 func System(services provider.Services) provider.System {
-	k := kind{system{services}}
+	k := kind{system{Services: services}}
 	kinds := []provider.Driver{provider.Bind(k), provider.Bind(userKind(k)), provider.Bind(storeKind(k))}
 	return provider.System{ConnectionSystem: connection.AWS, Kinds: kinds, Check: k.checkConnection}
 }

@@ -34,6 +34,7 @@ func (k kind) List(ctx context.Context, c connection.Connection, subjects []*sub
 		return nil, err
 	}
 	observations := make([]provider.Observation[observation], len(subjects))
+	k.unread = map[string]error{}
 	for i, s := range subjects {
 		if s.ID != "" && all[s.ID] == nil {
 			// One listing is too little to tell a person that their keys are gone.

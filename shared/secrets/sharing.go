@@ -83,7 +83,8 @@ func (v *Vault) SetReaders(ctx context.Context, name string, roles []string) (er
 	}
 	switch {
 	case failure.AWSCode(err) == "MalformedPolicyDocumentException":
-		return failure.Finalf("set the readers of secret %s: %w; check that each role exists", name, err)
+		// A role that is seconds old is refused like one that does not exist.
+		return failure.NoEffect(fmt.Errorf("set the readers of secret %s: %w; check that each role exists", name, err))
 	case err != nil:
 		return sortError("set the readers of", name, err)
 	}

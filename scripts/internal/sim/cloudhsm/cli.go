@@ -17,6 +17,8 @@ type Client struct {
 	Address, Anchor string
 	// Role and PIN are CLOUDHSM_ROLE and CLOUDHSM_PIN.
 	Role, PIN string
+	// SkipsAvailabilityCheck is configure-cli --disable-key-availability-check.
+	SkipsAvailabilityCheck bool
 }
 
 // ListedUser is an entry of cloudhsm-cli user list.
@@ -76,6 +78,9 @@ func (s *Simulator) command(client Client, args []string) (any, error) {
 		return nil, err
 	}
 	if command == "key list" {
+		if serving := slices.DeleteFunc(slices.Clone(c.hsms), func(h *hsm) bool { return h.State != active }); len(serving) < 2 && !client.SkipsAvailabilityCheck {
+			return nil, complaint("Key does not meet the availability requirements - The key must be available on at least 2 HSMs before being used.")
+		}
 		return map[string]any{"matched_keys": []string{}, "total_key_count": 0, "returned_key_count": 0}, nil
 	}
 	return s.userCommand(c, by, args[1], flags)

@@ -36,7 +36,7 @@ func (a *Activator) runUserScript(at sim.Caller, set map[string]string) Result {
 	if a.logins[set["cluster_id"]] == nil {
 		a.logins[set["cluster_id"]] = &logins{}
 	}
-	u := &userScript{Activator: a, set: set, logins: a.logins[set["cluster_id"]], client: cloudhsm.Client{At: at, Address: set["hsm_address"], Anchor: set["trust_anchor"], Role: "admin"}}
+	u := &userScript{Activator: a, set: set, logins: a.logins[set["cluster_id"]], client: cloudhsm.Client{At: at, Address: set["hsm_address"], Anchor: set["trust_anchor"], Role: "admin", SkipsAvailabilityCheck: true}}
 	if err := u.run(); err != nil {
 		return Result{ExitCode: 1, Stdout: u.out.String(), Stderr: err.Error() + "\n"}
 	}

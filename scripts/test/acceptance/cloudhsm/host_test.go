@@ -121,6 +121,8 @@ func (h *host) answer(call []string) (reply string, exitCode int) {
 		return h.hsm.CLI(client, args...)
 	case args[0] == "-a":
 		h.client.Address = args[1]
+	case args[0] == "--disable-key-availability-check":
+		h.client.SkipsAvailabilityCheck = true
 	case args[0] == "--hsm-ca-cert":
 		anchor, _ := os.ReadFile(args[1]) // without it, no HSM is trusted
 		h.client.Anchor = string(anchor)

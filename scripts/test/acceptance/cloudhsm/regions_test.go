@@ -185,3 +185,20 @@ func TestEachRegionHasItsOwnSecretsAndAReplicaNeverOverwritesOne(t *testing.T) {
 	text, _ := w.Secrets.In(oregon).Get(w.Prefix + name)
 	equal(w, "the secret in Oregon", text, "another")
 }
+
+func TestASweepAsksARegionThatHangsOnceForAllItsClusters(t *testing.T) {
+	w := newWorld(t)
+	w.connectOregon()
+	w.active(copied)
+	w.reach(named("again", "hsmType: hsm2m.medium, mode: FIPS, subnetIds: [subnet-0a1b2c3d], hsmCount: 1", activated, copied), state.Ready)
+	hangs := w.Faults.On("cloudhsm", "DescribeBackups").From("cloudhsm-sweep").
+		Where(func(c faults.Call) bool { return strings.Contains(c.Header.Get("Authorization"), oregon) }).Always().TimeOut()
+	w.sweep()
+	w.contains(w.Await(payments, state.Drifted).Warning(), "cannot be read")
+	w.contains(w.Await("cloudhsm.Cluster/again", state.Drifted).Warning(), "cannot be read")
+	calls := map[string]bool{}
+	for _, try := range hangs.Hits() {
+		calls[try.Header.Get("Amz-Sdk-Invocation-Id")] = true
+	}
+	equal(w, "calls", len(calls), 1)
+}

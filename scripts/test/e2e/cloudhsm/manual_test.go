@@ -111,7 +111,7 @@ func TestTheRunbookOpensARestoredClusterWithTheAWSCLIAlone(t *testing.T) {
 	check(t, err)
 	anchor, err := os.ReadFile(filepath.Join(dir, "customerCA.crt"))
 	check(t, err)
-	client := simulated.Client{Address: w.CloudHSM.Clusters()[0].Hsms[0].EniIP, Anchor: string(anchor), Role: "admin", PIN: string(pin)}
+	client := simulated.Client{Address: w.CloudHSM.Clusters()[0].Hsms[0].EniIP, Anchor: string(anchor), Role: "admin", PIN: string(pin), SkipsAvailabilityCheck: true}
 	client.At.Account, client.At.Region = sandbox.Account, "us-west-2"
 	if output, code := w.CloudHSM.CLI(client, "key", "list", "--max-items", "1"); code != 0 {
 		t.Error(output)
