@@ -90,7 +90,8 @@ func (t *transition) commandsSince(before *Record) (commands []Command) {
 	if before.HoldsSlot() && !t.HoldsSlot() {
 		commands = append(commands, PassSlot{before.Lease.Via, before.Lease.Slot})
 	}
-	if t.AwaitsSlot() && (!before.AwaitsSlot() || before.Via != t.Via) {
+	// A wider focus is a write that a dispatch under way loses to, so its writer takes that over.
+	if t.AwaitsSlot() && (!before.AwaitsSlot() || before.Via != t.Via || !slices.Equal(before.Queued.Focus, t.Queued.Focus)) {
 		commands = append(commands, Dispatch{t.Via})
 	}
 	if t.next != nil {

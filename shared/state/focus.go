@@ -9,7 +9,7 @@ import (
 // fleet as in a small one. Each call for a run adds to its focus: a cluster, or everything.
 const (
 	everything = ""
-	mostFocus  = 200
+	mostFocus  = 50
 )
 
 // Focus names the clusters that the run under way is about, and is nil if it is about all.
@@ -27,15 +27,18 @@ func widen(focus []string, more ...string) []string {
 	return focus
 }
 
-// refocus takes in the calls that came during the last round. What a step has dealt with is dropped.
-func (t *transition) refocus() {
-	if t.Queued == nil || len(t.Queued.Focus) == 0 {
+// takeCalls takes in the calls that came during the last round. What a step has dealt with is dropped.
+func (t *transition) takeCalls() {
+	calls := t.Queued
+	if t.Queued = nil; calls == nil || len(calls.Focus) == 0 {
 		return
 	}
 	if t.Attempt != nil && t.Attempt.State == attemptWorked {
 		t.Lease.Focus, t.Attempt, t.Steps = nil, nil, 0
 	}
-	t.Lease.Focus = widen(t.Lease.Focus, t.Queued.Focus...)
+	if t.Lease.Focus = widen(t.Lease.Focus, calls.Focus...); calls.Flooded {
+		t.enqueue(Cause{Reason: Rechecking})
+	}
 }
 
 // NudgedMeanwhile keeps a round's work when nothing but calls for another look came during it. A parent
@@ -61,7 +64,10 @@ func (e NudgedMeanwhile) count() int {
 
 func (e NudgedMeanwhile) apply(t *transition) error {
 	focus := e.Newest.Queued.Focus
-	for _, cluster := range focus[max(len(focus)-e.count(), 0):] {
+	if focus = focus[max(len(focus)-e.count(), 0):]; e.Newest.Queued.Flooded || e.count() >= mostFocus {
+		focus = []string{everything}
+	}
+	for _, cluster := range focus {
 		if t.Live() {
 			t.enqueueFor(Cause{Reason: Rechecking}, cluster)
 		}

@@ -38,6 +38,9 @@ type Queued struct {
 	Nudges int `json:"nudges,omitempty"`
 	// Focus has an entry for each call, if the record is a parent's.
 	Focus []string `json:"focus,omitempty"`
+	// Flooded spares further calls the write, or a fleet that arrives at once would fight over its parent's record.
+	// The round that takes it in asks for one more, which sees whatever they were about.
+	Flooded bool `json:"flooded,omitempty"`
 }
 
 // Lease is one workflow's hold on an address.
@@ -91,8 +94,11 @@ func (t *transition) enqueueFor(why Cause, cluster string) {
 	if t.Queued == nil {
 		t.Queued = &Queued{At: t.now}
 	}
+	if t.Lease != nil && t.Queued.Flooded {
+		return
+	}
 	if known := t.Queued.Focus; t.Address().IsParent() && (t.Lease != nil || !slices.Contains(known, cluster) && !slices.Contains(known, everything)) {
-		t.Queued.Focus = widen(known, cluster)
+		t.Queued.Focus, t.Queued.Flooded = widen(known, cluster), slices.Contains(known, everything)
 	}
 	if t.Lease != nil {
 		t.Queued.Nudges++
@@ -155,8 +161,8 @@ func (e Polled) apply(t *transition) error {
 		return ErrStale
 	}
 	lease := t.Lease
-	t.refocus()
-	t.Queued, lease.Rounds, lease.Naps, lease.ExpiresAt = nil, lease.Rounds+1, 0, t.now.Add(leaseLife)
+	t.takeCalls()
+	lease.Rounds, lease.Naps, lease.ExpiresAt = lease.Rounds+1, 0, t.now.Add(leaseLife)
 	t.renewBudget()
 	switch hold := t.HoldSeconds; {
 	case hold > 0:

@@ -84,8 +84,14 @@ func (e *enrolled) converge(ctx context.Context) (time.Duration, error) {
 	if _, err := user.Apply([]string{enrollment, template}).Time(ctx, e.Sandbox); err != nil {
 		return 0, err
 	}
-	took := time.Since(began)
-	return took, e.checkReady(ctx)
+	e.awaitIdle(ctx)
+	return time.Since(began), e.checkReady(ctx)
+}
+
+func (e *enrolled) awaitIdle(ctx context.Context) {
+	for !e.Idle() && ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func (e *enrolled) checkReady(ctx context.Context) error {
@@ -129,9 +135,8 @@ func (e *enrolled) tagOne(ctx context.Context) (took time.Duration, err error) {
 			}
 		}
 	}
-	for took = time.Since(began); !e.Idle() && ctx.Err() == nil; {
-		time.Sleep(5 * time.Millisecond)
-	}
+	took = time.Since(began)
+	e.awaitIdle(ctx)
 	return took, ctx.Err()
 }
 
