@@ -25,7 +25,7 @@ var runAsAdmin = functions.Step{
 var commitPassword = functions.Step{
 	Name:        cloudhsm.StepCommitPassword,
 	Description: "Makes the password that the HSMs have taken the current one.",
-	Grants:      []functions.Grant{passwords("DescribeSecret", "UpdateSecretVersionStage")},
+	Grants:      []functions.Grant{passwords("DescribeSecret", "UpdateSecretVersionStage"), histories("GetSecretValue", "PutSecretValue")},
 }
 
 var sharePassword = functions.Step{

@@ -201,7 +201,7 @@ func (at situation) copyOut() *provider.Decision {
 		}
 		if names := at.unreplicated(d.Region); len(names) > 0 {
 			const mostAtOnce = 20
-			return new(provider.Act(StepReplicateSecrets, "replicating the anchor and the passwords to "+d.Region).With(replicateArgs{names[:min(len(names), mostAtOnce)], d.Region}))
+			return new(provider.Act(StepReplicateSecrets, "replicating the trust anchor and the passwords to "+d.Region).With(replicateArgs{names[:min(len(names), mostAtOnce)], d.Region}))
 		}
 		if b := at.uncopied(d); b != nil {
 			at.Memory.Copying = copying{Region: d.Region, Backup: b.ID, Earlier: len(d.tries(b.ID))}

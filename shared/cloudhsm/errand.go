@@ -186,9 +186,9 @@ func (m *credential) follow(c *provider.Context, cmd *command, now *cluster) (*e
 	}
 	switch {
 	case m.Proven != "":
-		return nil, new(provider.Act(StepCommitPassword, "making the password that works the current one").With(m.Proven))
+		return nil, new(provider.Act(StepCommitPassword, "storing the verified password as current").With(m.Proven))
 	case m.Lent != nil:
-		return nil, new(provider.Act(StepLockPassword, "taking the passwords from the instance"))
+		return nil, new(provider.Act(StepLockPassword, "ending the instance's access to the passwords"))
 	}
 	o := m.Outcome
 	m.Outcome = nil

@@ -23,11 +23,7 @@ func (k system) doForUser(ctx context.Context, step provider.Step, c *provider.C
 	case StepCheckUser, StepRunAsAdmin:
 		return provider.WithArgs(step, func(e errand) error { return k.runErrand(ctx, c, m, e) })
 	case StepCommitPassword:
-		err := k.Secrets.Promote(ctx, k.passwordName(k.account(c.Connection), user), m.Proven)
-		if err == nil {
-			m.Proven = ""
-		}
-		return err
+		return k.commit(ctx, k.passwordName(k.account(c.Connection), user), m)
 	case StepLockPassword:
 		return k.takeBack(ctx, c, m)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +28,15 @@ type history []era
 type era struct {
 	Password string `json:"password"`
 	Version  string `json:"version,omitempty"`
-	// After is the time of the newest backup when the password was made. No backup up to then has it.
+	// After is the time of the newest backup at the last try to set the password, and Since at the first.
+	// No backup up to Since has it.
 	After time.Time `json:"after"`
+	Since time.Time `json:"since,omitzero"`
+	// Replaces is the current password, for as long as the HSMs are not known to have taken this one.
+	Replaces string `json:"replaces,omitempty"`
 }
+
+func (e era) isPending() bool { return e.Replaces != "" }
 
 // historyLimit leaves room under a secret's 64 KB.
 const historyLimit = 64_000
@@ -46,28 +53,59 @@ func readHistory(name string, stored *string) (h history, err error) {
 	return h, nil
 }
 
-// with adds the current password if it is the first, or one that a person has stored.
+// with adds a current password that is the first, or one that a person has stored.
 func (h history) with(current string) history {
-	if slices.ContainsFunc(h, func(e era) bool { return e.Password == current }) {
-		return h
-	}
-	added := era{Password: current}
-	if len(h) > 0 {
-		added.After = h[len(h)-1].After
-	}
-	return append(h, added)
-}
-
-// at gives the password in a backup. If that was taken while the password was being
-// changed, it has the one before, which is empty if there is none.
-func (h history) at(taken time.Time) (likely, before string) {
-	likely = h[0].Password
-	for _, e := range h[1:] {
-		if e.After.Before(taken) {
-			likely, before = e.Password, likely
+	var last era
+	for _, e := range h {
+		if !e.isPending() {
+			last = e
 		}
 	}
-	return likely, before
+	if last.Password == current {
+		return h
+	}
+	return append(h, era{Password: current, After: last.After, Since: last.After})
+}
+
+// settled notes that the HSMs have taken a pending password.
+func (h history) settled(taken func(era) bool) history {
+	i := slices.IndexFunc(h, func(e era) bool { return e.isPending() && taken(e) })
+	if i < 0 {
+		return h
+	}
+	e := h[i]
+	h, e.Replaces = slices.Concat(h[:i], h[i+1:]).with(e.Replaces), ""
+	return append(h, e)
+}
+
+// at gives the password in a backup. One that was taken while a password was being changed may have the other.
+func (h history) at(taken time.Time, current string) (likely, other string) {
+	h = h.settled(func(e era) bool { return e.Password == current }).with(current)
+	for _, e := range h {
+		if !e.isPending() && (likely == "" || e.After.Before(taken)) {
+			likely = e.Password
+		}
+	}
+	for _, e := range h {
+		if e.Password != likely && e.Since.Before(taken) {
+			other = e.Password
+		}
+	}
+	return likely, other
+}
+
+func (k system) editHistory(ctx context.Context, passwordName string, edit func(history) (history, error)) error {
+	name := historyName(passwordName)
+	return k.Secrets.Update(ctx, name, func(stored *string) (string, error) {
+		h, err := readHistory(name, stored)
+		if err == nil {
+			h, err = edit(h)
+		}
+		for _, e := range h {
+			k.Secrets.Conceal(e.Password)
+		}
+		return string(encode.JSON(h)), err
+	})
 }
 
 // stage stores an errand's new password, first in the history, where a repeat finds it again.
@@ -78,29 +116,46 @@ func (k system) stage(ctx context.Context, c connection.Connection, e errand, na
 	}
 	made := era{Password: rand.Text(), Version: e.Version}
 	if len(all) > 0 {
-		made.After = all[0].Taken.UTC()
+		made.Since = all[0].Taken.UTC()
 	}
 	var password string
-	err = k.Secrets.Update(ctx, historyName(name), func(stored *string) (string, error) {
-		h, err := readHistory(historyName(name), stored)
-		if !slices.ContainsFunc(h, func(old era) bool { return old.Version == e.Version }) {
-			h = append(h.with(current), made)
+	err = k.editHistory(ctx, name, func(h history) (history, error) {
+		i := slices.IndexFunc(h, func(old era) bool { return old.Version == e.Version })
+		if i < 0 {
+			i, h = len(h), append(h, made)
 		}
-		for _, old := range h {
-			if k.Secrets.Conceal(old.Password); old.Version == e.Version {
-				password = old.Password
-			}
+		if h[i].After, h[i].Replaces, password = made.Since, current, h[i].Password; len(encode.JSON(h)) > historyLimit {
+			return nil, failure.Finalf("secret %s is full; remove the passwords that no backup has any longer", historyName(name))
 		}
-		text := string(encode.JSON(h))
-		if len(text) > historyLimit {
-			err = failure.Finalf("secret %s is full; remove the passwords that no backup has any longer", historyName(name))
-		}
-		return text, err
+		return h, nil
 	})
 	if err != nil {
 		return err
 	}
 	return k.Secrets.Stage(ctx, name, e.Version, password)
+}
+
+var errNotInHistory = errors.New("no rotation made this version")
+
+// commit makes the version that works the current one. The history comes first, as it takes over the old password.
+func (k system) commit(ctx context.Context, name string, m *credential) error {
+	isProven := func(e era) bool { return e.Version == m.Proven }
+	err := k.editHistory(ctx, name, func(h history) (history, error) {
+		switch {
+		case slices.ContainsFunc(h, isProven):
+			return h.settled(isProven), nil
+		case m.Outcome != nil && m.Outcome.Task == taskSet:
+			return nil, secrets.NotYet(historyName(name))
+		}
+		return nil, errNotInHistory
+	})
+	if err != nil && !errors.Is(err, errNotInHistory) {
+		return err
+	}
+	if err = k.Secrets.Promote(ctx, name, m.Proven); err == nil {
+		m.Proven = ""
+	}
+	return err
 }
 
 // ownPasswords has a restored cluster stop sharing its source's secrets, which rotate apart from it.
@@ -155,14 +210,14 @@ func (k kind) inheritPassword(ctx context.Context, from, to string, taken time.T
 			return "", false, err
 		}
 	}
-	likely, before := h.with(current.Text).at(taken)
-	k.Secrets.Conceal(likely, before)
+	likely, other := h.at(taken, current.Text)
+	k.Secrets.Conceal(likely, other)
 	own, err := k.getOrCreate(ctx, to, func() (string, error) { return likely, nil })
 	if err == nil {
 		err = k.Secrets.Tag(ctx, own.ARN, inheritedTag, from)
 	}
-	if err == nil && before != "" && strings.HasSuffix(to, "/"+PasswordSecret) {
-		err = k.Secrets.Stage(ctx, to, uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, to, secrets.Pending)).String(), before)
+	if err == nil && other != "" && strings.HasSuffix(to, "/"+PasswordSecret) {
+		err = k.Secrets.Stage(ctx, to, uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, to, secrets.Pending)).String(), other)
 	}
-	return own.ARN, before != "", err
+	return own.ARN, other != "", err
 }

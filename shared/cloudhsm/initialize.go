@@ -141,7 +141,7 @@ func (at situation) takeOffline(ca CertificateAuthority) *provider.Decision {
 	m := &at.Memory.Signing
 	// When AWS swaps the HSM there is a new CSR to sign, so the reasons name the HSM.
 	hsm := at.Cluster.Hsms[0].ID
-	request := fmt.Sprintf("sign the CSR of %s, in outputs.clusterCertificates.clusterCsr, and apply the document again with signedCertificate and trustAnchor beside offline. "+
+	request := fmt.Sprintf("sign the CSR of %s, in outputs.clusterCertificates.clusterCsr, and apply the document again with signedCertificate and trustAnchor in spec.certificateAuthority. "+
 		"Meanwhile the HSM costs %s", hsm, cost(1))
 	if ca.SignedCertificate == "" {
 		return new(provider.Park("SignatureNeeded:"+hsm, request))

@@ -32,7 +32,7 @@ func (k kind) storeAtRisk(ctx context.Context, s *subject, c *cluster) (*keyStor
 }
 
 func inUseByKMS(store *keyStore) error {
-	return fmt.Errorf("the KMS key store %s is connected to cluster %s, and its keys need two HSMs. Keep hsmCount at 2 or more, or first put those keys out of use with: %s",
+	return fmt.Errorf("the KMS key store %s is connected to cluster %s, and its keys need two HSMs. To go below that or destroy the cluster, first put those keys out of use with: %s",
 		store.Name, store.ClusterID, shell.Command("aws", "kms", "disconnect-custom-key-store", "--custom-key-store-id", store.ID))
 }
 

@@ -76,6 +76,9 @@ func (storeKind) Next(s *storeSubject, found storeObservation) provider.Decision
 		d = at.create()
 	default:
 		d = at.converge()
+		if at.store.ClusterID != at.want.ClusterID && d.Action != provider.ActionRefuse {
+			d.Notes = append(d.Notes, fmt.Sprintf("no key works while the key store moves, and keys newer than the backup of %s stop working until it moves back to %s", at.want.ClusterID, at.store.ClusterID))
+		}
 	}
 	if !s.Deleting {
 		d.Diff = at.differences()
@@ -121,7 +124,7 @@ func (at storeSituation) create() provider.Decision {
 	case at.Unconfirmed == StepConfigureKeyStore || !at.isGone():
 		return wait("waiting for KMS to list the key store")
 	case at.Import != "":
-		return provider.Refuse("there is no key store %s; list those there are with: muster import %s", at.Import, declared.KeyStoreKind)
+		return provider.Refuse("there is no key store %s; list what exists with: muster import %s", at.Import, declared.KeyStoreKind)
 	case rival != nil && rival.ClusterID == at.want.ClusterID:
 		return provider.Refuse("cluster %s already has the key store %s; take it up with import: %s", at.want.ClusterID, rival.Name, rival.ID)
 	case rival != nil:

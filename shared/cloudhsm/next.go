@@ -150,7 +150,7 @@ func (at situation) withoutCluster() provider.Decision {
 	case at.ID != "":
 		return at.vanished()
 	case at.Import != "":
-		return provider.Refuse("there is no cluster %s in %s; list those there are with: muster import %s", at.Import, at.place, KindName)
+		return provider.Refuse("there is no cluster %s in %s; list what exists with: muster import %s", at.Import, at.place, KindName)
 	case at.SourceFault != "":
 		return at.refuseSource()
 	case at.Leftover != "" && at.Spec.SourceBackupIdentifier == "":

@@ -55,7 +55,7 @@ func (userKind) Describe() resource.Kind { return declared.User() }
 // declaredUser is the user that the document names, and userOf the one that the resource has.
 func declaredUser(s *userSubject) hsmUser {
 	spec := s.Spec.Filled(cmp.Or(s.ID, s.Import), s.DefaultName)
-	if s.Spec.Role == "" && s.Imported && s.Memory.User.Role != "" {
+	if s.Spec.Role == "" && s.Imported && s.ID != "" {
 		spec.Role = s.Memory.User.Role
 	}
 	return hsmUser{spec.ClusterID, spec.Username, spec.Role}

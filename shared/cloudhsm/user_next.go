@@ -176,7 +176,13 @@ func (at userSituation) acquire() provider.Decision {
 	}
 	switch l := m.Listing; {
 	case !m.Touched && at.Purpose == provider.ForRun && (at.outcome == nil || l == nil), !m.Touched && l == nil:
-		return at.run(at.plain(taskCheck), "looking for user "+user.Name)
+		d := at.run(at.plain(taskCheck), "looking for user "+user.Name)
+		if inherited {
+			d.Notes = append(d.Notes, "user "+user.Name+" came with the backup, and is adopted with its keys")
+		} else if at.Password.Live() && at.Import == "" {
+			d.Notes = append(d.Notes, "Muster has had a user "+user.Name+" in this cluster; if it was retained, the apply fails without import: "+id)
+		}
+		return d
 	case at.Import != "" && l.Role == "":
 		return provider.Refuse("cluster %s has no user %s", user.ClusterID, user.Name)
 	case at.Import != "" && l.Role != user.Role:
@@ -186,7 +192,7 @@ func (at userSituation) acquire() provider.Decision {
 		at.learn()
 		return provider.Decision{}
 	case !m.Touched && l.Role != "" && !inherited:
-		return provider.Refuse("cluster %s already has a user %s, whose password is not Muster's to change; take it up with import: %s", user.ClusterID, user.Name, id)
+		return provider.Refuse("cluster %s already has a user %s, which this resource did not create; to manage it, add import: %s", user.ClusterID, user.Name, id)
 	}
 	// A secret that an earlier user of this name left is known to that one's readers.
 	return at.setPassword(at.Password.Live() && !inherited && !m.Touched, "creating user "+user.Name)

@@ -22,7 +22,7 @@ import (
 
 // A connection that resources depend on must go on leading to their objects.
 
-// usersOf lists the resources that use a connection: as their own, or to reach a cluster.
+// usersOf lists the resources that use a connection: as their own, to reach a cluster, or for copies of backups.
 func (s *session) usersOf(ctx context.Context, key connection.Key) ([]*state.Record, error) {
 	system, name := key.Parts()
 	connections, err := s.Store.Connections(ctx)
@@ -42,11 +42,12 @@ func (s *session) usersOf(ctx context.Context, key connection.Key) ([]*state.Rec
 		}
 		var spec struct {
 			Connections []string
+			Backups     struct{ CopyTo []string }
 			Access      struct{ EKS, Rancher *struct{ Connection string } }
 		}
 		_ = json.Unmarshal(r.Document.Spec, &spec) // a reference in one of these names no connection
 		access := map[string]*struct{ Connection string }{connection.AWS: spec.Access.EKS, connection.Rancher: spec.Access.Rancher}[system]
-		if through[r.Via] || access != nil && cmp.Or(access.Connection, resource.DefaultConnection) == name || system == connection.AWS && slices.Contains(spec.Connections, name) {
+		if through[r.Via] || access != nil && cmp.Or(access.Connection, resource.DefaultConnection) == name || system == connection.AWS && slices.Contains(slices.Concat(spec.Connections, spec.Backups.CopyTo), name) {
 			r.Document.Spec, r.Unlogged = nil, nil
 			users = append(users, r)
 		}

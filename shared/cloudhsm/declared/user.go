@@ -100,7 +100,7 @@ func checkUser(doc resource.Document) error {
 	var c checker
 	filled := spec.Filled(doc.Import, doc.Address().Name())
 	c.refuseIf(doc.Import != "" && !strings.EqualFold(doc.Import, UserID(filled.ClusterID, filled.Username)), "import",
-		"must be the cluster's id and the username, such as cluster-abcdefghijk/tokenizer")
+		"must be the cluster's id and the username, and agree with spec.clusterId and spec.username, such as cluster-abcdefghijk/%s", filled.Username)
 	c.clusterID(filled.ClusterID)
 	fault := UsernameFault(filled.Username)
 	c.refuseIf(fault != "", "spec.username", "%s", fault)

@@ -42,6 +42,8 @@ type contents struct {
 	certificate, anchor string
 	// users is nil until activation.
 	users map[string]User
+	// kmsKeys holds the ids of the KMS keys whose material is here.
+	kmsKeys []string
 }
 
 type cluster struct {

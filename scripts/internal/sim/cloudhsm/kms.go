@@ -68,3 +68,18 @@ func (s *Simulator) LogOutKMS(at sim.Caller, clusterID string) {
 		c.users[kmsUser] = u
 	}
 }
+
+// AddKMSKey puts a KMS key's material in a cluster, and so in its later backups.
+func (s *Simulator) AddKMSKey(at sim.Caller, clusterID, keyID string) {
+	defer s.enter()()
+	if c, err := s.cluster(placeOf(at), clusterID); err == nil {
+		c.kmsKeys = append(slices.Clip(c.kmsKeys), keyID)
+	}
+}
+
+// HasKMSKey reports whether a cluster has a KMS key's material.
+func (s *Simulator) HasKMSKey(at sim.Caller, clusterID, keyID string) bool {
+	defer s.enter()()
+	c, err := s.cluster(placeOf(at), clusterID)
+	return err == nil && slices.Contains(c.kmsKeys, keyID)
+}

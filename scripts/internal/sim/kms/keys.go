@@ -72,6 +72,8 @@ func (s *Simulator) Serve(w http.ResponseWriter, r *http.Request, emulator Emula
 			return map[string]any{"KeyId": k.arn(), "KeyState": k.state(), "DeletionDate": awsrpc.Timestamp(k.goneAt)}, nil
 		case k.state() != "Enabled":
 			return nil, awsrpc.Errorf("KMSInvalidStateException", "%s is %s.", k.arn(), k.state())
+		case !s.hsm.HasKMSKey(at, k.in.ClusterID, k.id):
+			return nil, awsrpc.Errorf("KMSInvalidStateException", "The key material of %s is not in its cluster.", k.arn())
 		}
 		return emulator(r, name, body)
 	})}.ServeHTTP(w, r)
@@ -97,6 +99,7 @@ func (s *Simulator) createKey(r *http.Request, at sim.Caller, in keyRequest, emu
 	}
 	made := &key{id: out.KeyMetadata.KeyID, in: st}
 	s.keys = append(s.keys, made)
+	s.hsm.AddKMSKey(at, st.ClusterID, made.id)
 	return made.describe(), nil
 }
 

@@ -102,7 +102,8 @@ func (u *userScript) logIn(first, second Secret) error {
 	if u.reply = "no login was tried, to keep admin from being locked"; u.tryLogin(first) || u.tryLogin(second) {
 		return nil
 	}
-	return u.refuse("No stored password logs admin in (%s). Store the right one in %s.", u.reply, u.set["admin_secret"])
+	return u.refuse("No stored password logs admin in (%s). Store the right one in %s. After three wrong logins, also log in once by hand and remove "+
+		"/opt/cloudhsm/etc/muster-%s.tries from the instance.", u.reply, u.set["admin_secret"], u.set["cluster_id"])
 }
 
 func (u *userScript) change(verb string, more ...string) error {

@@ -1,6 +1,7 @@
 package cloudhsm_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/kms"
@@ -139,6 +140,7 @@ func TestAKeyStoreMovesOnlyToAClusterThatHasItsKeys(t *testing.T) {
 	key := w.makeKey()
 	w.hsm.TakeBackup(w.cluster().ID)
 	w.pass()
+	newer := w.makeKey()
 	const like = "hsmType: hsm2m.medium, mode: FIPS, subnetIds: [subnet-0a1b2c3d, subnet-0e4f5a6b], hsmCount: 2"
 	on := func(name string) string {
 		return "kind: cloudhsm.KeyStore\nname: payments\nspec: {clusterId: {fromResource: cloudhsm.Cluster/" + name + ", output: id}}"
@@ -148,6 +150,9 @@ func TestAKeyStoreMovesOnlyToAClusterThatHasItsKeys(t *testing.T) {
 	w.use(key)
 
 	restored := w.reach(named("again", like, activated, "restoreFrom: {cluster: cloudhsm.Cluster/payments}"), state.Ready)
+	w.contains(strings.Join(w.plan(on("again")).Notes, " "), "keys newer than the backup")
 	w.reach(on("again"), state.Ready, restored.ClusterID)
 	w.use(key)
+	_, err := w.kms().Encrypt(w.Context(), &kms.EncryptInput{KeyId: newer, Plaintext: []byte("4111")})
+	equal(w, "a key newer than the backup is refused", err != nil, true)
 }

@@ -202,3 +202,26 @@ func TestASweepAsksARegionThatHangsOnceForAllItsClusters(t *testing.T) {
 	}
 	equal(w, "calls", len(calls), 1)
 }
+
+func TestABackupFromAfterAFailedRotationHasThePasswordThatWasKept(t *testing.T) {
+	w := newWorld(t)
+	id := w.active()
+	secret := "muster/outputs/cloudhsm/" + sandbox.Account + "/" + id + "/admin-password"
+	kept := w.works(payments, "admin")
+	w.PutSecret(secret, "aTypo1234")
+	w.muster(1, "rotate", string(payments))
+	w.PutSecret(secret, kept)
+	w.hsm.TakeBackup(id)
+	w.pass()
+
+	restored := w.reach(named("again", "hsmType: hsm2m.medium, mode: FIPS, subnetIds: [subnet-0a1b2c3d], hsmCount: 1", activated, "restoreFrom: {cluster: "+id+"}"), state.Ready)
+	equal(w, "password", w.works("cloudhsm.Cluster/again", "admin"), kept)
+	equal(w, "wrong logins beyond the source's", w.hsm.Users(restored.ClusterID)["admin"].EverWrong, w.hsm.Users(id)["admin"].EverWrong)
+}
+
+func TestADestinationOfBackupsCannotBeDisconnected(t *testing.T) {
+	w := newWorld(t)
+	w.connectOregon()
+	w.active("backups: {copyTo: oregon}")
+	w.contains(w.muster(1, "disconnect", "aws", "oregon"), string(payments)+" still uses")
+}

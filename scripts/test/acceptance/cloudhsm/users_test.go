@@ -208,6 +208,7 @@ func TestAUserIsRetainedUnlessDestroyedAndNeverTakenFromSomeoneElse(t *testing.T
 		w.reach(user("tokenizer")+destroy, state.Failed, "already has a user", "import: "+id+"/tokenizer")
 		w.remove(tokenizer)
 		imported := user("tokenizer", "readers: "+quoted(reader)) + "\nimport: " + id + "/tokenizer"
+		w.reach(user("tokenizer", "role: admin")+"\nimport: "+id+"/tokenizer", state.Failed, "has the role crypto-user")
 		w.reach(imported, state.Ready, "no password")
 		equal(w, "password after an import", w.hsm.Users(id)["tokenizer"].Password, "chosenByHand")
 		w.muster(0, "rotate", string(tokenizer))
