@@ -25,10 +25,16 @@ func (e engine) noteAlreadySent(s *subject, seen observation) {
 	}
 }
 
-// sentValues gives the stamps of the values that a release holds. Any upgrade ends what an import took on trust.
+// takesOnTrust is true of a release that was imported with alreadySent, until any upgrade.
+func takesOnTrust(s *subject, app api.Object) bool {
+	adopted := s.Memory.Adopted
+	return adopted != nil && !isMarked(app, s) && adopted.Revision == app.Number("spec", "version")
+}
+
+// sentValues gives the stamps of the values that a release holds.
 func sentValues(s *subject, app api.Object) api.Object {
-	if adopted := s.Memory.Adopted; adopted != nil && !isMarked(app, s) && adopted.Revision == app.Number("spec", "version") {
-		return adopted.Stamps
+	if takesOnTrust(s, app) {
+		return s.Memory.Adopted.Stamps
 	}
 	return chartAnnotations(app)
 }

@@ -65,7 +65,8 @@ func (e engine) compare(s *subject, at place, want, have api.Object) delta {
 		}
 		for _, secret := range secrets[p.Name] {
 			switch path, stored := secret.Path.String(), property.At(have, secret.Path); {
-			case s.Memory.Fingerprints[path] == "" || p.Is(property.Fixed):
+			// An import takes its first fingerprint from the server, so that proves nothing of the secret.
+			case s.Memory.Fingerprints[path] == "" || p.Is(property.Fixed) || s.AlreadySent && s.Purpose == provider.ForPlan:
 				d.unchecked = append(d.unchecked, path)
 			case s.Memory.Fingerprints[path] != property.Fingerprint(s.Context, secret.Ref, stored):
 				d.changes = append(d.changes, diff.SecretChange(secret.Path...))

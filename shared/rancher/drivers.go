@@ -28,6 +28,14 @@ func cloudCredentials() behaviour {
 	return behaviour{
 		driver:   nodeDriverOf,
 		contents: credentialUsers,
+		guard: func(_ context.Context, _ *view, _ *subject, seen observation) (string, error) {
+			for name := range seen.want {
+				if strings.HasSuffix(name, "CredentialConfig") {
+					return "", nil
+				}
+			}
+			return "Rancher updates a credential only together with its keys, which it never shows, so the document must give their block, such as spec.amazonec2CredentialConfig", nil
+		},
 		derive: func(_ context.Context, _ *view, credential, _ api.Object) error {
 			driver := credential.Text("annotations", "provisioning.cattle.io/driver")
 			for field, block := range credential {

@@ -88,6 +88,8 @@ func inspectRelease(s *subject, seen *observation) {
 	stamps, stored := valueStamps(s, seen.want), sentValues(s, seen.object)
 	if stamps[valuesKey] != stored[valuesKey] {
 		seen.changes = append(seen.changes, diff.UnseenChange("values"))
+	} else if stamps[valuesKey] != nil && takesOnTrust(s, seen.object) {
+		seen.unchecked = append(seen.unchecked, "values")
 	}
 	switch {
 	case stamps[secretValuesKey] == stored[secretValuesKey]:

@@ -155,7 +155,7 @@ func confineProject(ctx context.Context, v *view, t *provider.Tenant, id string)
 		return err
 	}
 	if !owns {
-		return t.Never(fmt.Sprintf("write in the project %q", id), "a team writes only in the projects that it owns, and an applier hands one over with muster transfer")
+		return t.Never(fmt.Sprintf("write in the project %q", id), "a team writes only in the projects that it owns, and muster transfer changes the owner")
 	}
 	return confineCluster(ctx, v, t, clusterOf(id))
 }

@@ -104,7 +104,11 @@ func (a *app) importAll(ctx context.Context, d *deployment, connectionName, syst
 func (a *app) deliverImport(result *migrate.Result, path string) error {
 	if path == "" || len(result.Documents) == 0 {
 		a.showFindings(a.log, result, len(result.LeftOut)+len(result.Notes))
-		a.log.line(plain, "%s printed.", count(len(result.Documents), "document"))
+		if path == "" {
+			a.log.line(plain, "%s printed.", count(len(result.Documents), "document"))
+		} else {
+			a.log.line(plain, "Nothing to import, so nothing was written to %s.", path)
+		}
 		shown := make([]shownDocument, len(result.Documents))
 		for i, doc := range result.Documents {
 			shown[i].Document = doc

@@ -143,7 +143,7 @@ func (a *app) storeSecrets(ctx context.Context, secrets []migrate.Secret) error 
 		return call(ctx, d, apiv1.SetSecret, apiv1.SecretRequest{Name: secret.Name, Value: secret.Reveal(), OnlyNew: true})
 	})
 	if err != nil {
-		return fmt.Errorf("store the secrets: %w\nNo file was written. Running this again is safe, and --secret-folder picks other names", err)
+		return fmt.Errorf("store the secrets: %w\nNo file was written. Run this again; if a secret has another value, first replace it with muster secret set, or pick other names with --secret-folder", err)
 	}
 	return nil
 }
@@ -210,5 +210,6 @@ func (a *app) showMigration(result *migrate.Result, f migrateFlags) {
 	default:
 		a.out.line(yellow, "%s not stored: run this again with --store-secrets, or see %s.", secrets, migrate.ReportFile)
 	}
-	a.out.line(plain, "Next: %s, then apply. After that, %s makes %s forget them.", shell.Command("muster", "plan", "-f", f.folder), result.Files[0].Name, result.Tool)
+	a.out.line(plain, "Read them before you commit them: a secret with a harmless name and no sensitive mark cannot be recognised.")
+	a.out.line(plain, "Next: %s, then apply. After that, %s makes %s forget them, except where a note says otherwise.", shell.Command("muster", "plan", "-f", f.folder), result.Files[0].Name, result.Tool)
 }

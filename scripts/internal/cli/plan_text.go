@@ -134,7 +134,7 @@ func detailsOf(p apiv1.Planned, e entry) (details []detail) {
 		details = append(details, detail{"?", path, "(known after apply)", cyan})
 	}
 	if len(p.Unchecked) > 0 && e != unchanged && e != toCreate {
-		details = append(details, detail{label: "unchecked, as the server hides them", value: strings.Join(p.Unchecked, ", ")})
+		details = append(details, detail{label: "unchecked against the server", value: strings.Join(p.Unchecked, ", ")})
 	}
 	for _, c := range p.Consequences {
 		if c.Held {

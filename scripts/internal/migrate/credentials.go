@@ -41,17 +41,46 @@ func (c credentials) learn(name string, value any) {
 	})
 }
 
+// These go further than the rules that reject a document, as a false alarm here only keeps a value out of a file.
+var (
+	secretName = regexp.MustCompile(`[a-z](Pass|Pwd)$|(?i:^(pass|pwd)$|(authorization|credential|salt|key[-_]?base|` +
+		`(encryption|licen[cs]e|signing|master|session|cookie|account|app|admin|ssh|shared|hmac|jwt|routing|integration|storage)[-_]?key)$)`)
+	secretsName = regexp.MustCompile(`(?i)(passwords|secrets|tokens|credentials|creds|api[-_]?keys)$`)
+	tokenShape  = regexp.MustCompile(`\bBearer [\w.~+/-]{6,}|hooks\.slack\.com/\w+/|\.webhook\.office\.com/|discord\.com/api/webhooks/|` +
+		`\b(gh[pousr]_|github_pat_|glpat-|xox[abp]-|[sr]k_live_|hvs\.)[\w-]{10,}|\beyJ[\w-]+\.eyJ[\w-]+\.`)
+)
+
+// onlyNames is true of a key such as existingSecret or imagePullSecrets.
+func onlyNames(key string) bool {
+	last := strings.ToLower(key[strings.LastIndex(key, ".")+1:])
+	return strings.HasPrefix(last, "existing") || strings.Contains(last, "pullsecret")
+}
+
 // isNamedSecret passes over what only names a secret, or is filled in later.
 func isNamedSecret(name, value string) bool {
+	if secretName.MatchString(name) || secretsName.MatchString(name) {
+		return !onlyNames(name) && isNamedSecret("secret", value)
+	}
 	startsWith := func(prefix string) bool { return strings.HasPrefix(value, prefix) }
-	last := strings.ToLower(name[strings.LastIndex(name, ".")+1:])
-	return resource.IsCredential(name, value) && !strings.HasPrefix(last, "existing") && !strings.HasSuffix(last, "pullsecret") &&
-		!slices.ContainsFunc([]string{"{{", "${", "<path:"}, startsWith)
+	return resource.IsCredential(name, value) && !onlyNames(name) && !slices.ContainsFunc([]string{"{{", "${", "<path:"}, startsWith)
+}
+
+// isVault is true of a list or an object such as passwords, in which any text is one.
+func isVault(key string, value any) (found bool) {
+	if !secretsName.MatchString(key) || onlyNames(key) {
+		return false
+	}
+	mapChildren(value, func(_ string, child any) any {
+		found = found || isNamedSecret(key, textOf(child)) || isVault(key, child)
+		return child
+	})
+	return found
 }
 
 var (
 	// assignment finds NAME: VALUE and NAME=VALUE in YAML, JSON, a script or a configuration file.
-	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"',{\[][^\s"',]*|\{\{)`)
+	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"',;{\[][^\s"',;]*|\{\{)`)
+	option     = regexp.MustCompile(`(?:^|\s)(--[\w-]+)[ \t]+["']?([^\s"'-][^\s"']*)`)
 	variable   = regexp.MustCompile(`\bname["']?: *["']?([\w.-]+)["']?,?\s+["']?value["']?: *["']?([^\s"']+)`)
 	manifest   = regexp.MustCompile(`\bkind["']?: *["']?Secret\b`)
 )
@@ -69,12 +98,11 @@ func (c credentials) inText(text string, free bool) bool {
 	if isKnown(text) || slices.ContainsFunc(strings.FieldsFunc(text, isGap), isKnown) {
 		return true
 	}
-	if !strings.ContainsAny(text, ":=") {
-		return false
+	named := func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(pattern.FindAllStringSubmatch(text, -1), func(match []string) bool { return isNamedSecret(match[1], match[2]) })
 	}
-	named := func(match []string) bool { return isNamedSecret(match[1], match[2]) }
-	return manifest.MatchString(text) || slices.ContainsFunc(assignment.FindAllStringSubmatch(text, -1), named) ||
-		slices.ContainsFunc(variable.FindAllStringSubmatch(text, -1), named)
+	return tokenShape.MatchString(text) || strings.Contains(text, "--") && named(option) ||
+		strings.ContainsAny(text, ":=") && (manifest.MatchString(text) || named(assignment) || named(variable))
 }
 
 // inData is for a value under a key of the user's own, and all that is in it.
@@ -85,9 +113,14 @@ func (c credentials) inData(key string, value any) (found bool) {
 	case string:
 		return isNamedSecret(key, value) || c.inText(value, true)
 	case tree:
-		if value["kind"] == "Secret" && (value["data"] != nil || value["stringData"] != nil) || c.inPair(value) {
+		if value["kind"] == "Secret" && (value["data"] != nil || value["stringData"] != nil) || c.inPair(value) || isVault(key, value) {
 			return true
 		}
+	case []any:
+		for i := 1; i < len(value); i++ {
+			found = found || resource.IsCredentialArgument(textOf(value[i-1]), textOf(value[i]))
+		}
+		found = found || isVault(key, value)
 	case json.Number:
 		// A number may be a password too, but not a token's lifetime.
 		return strings.HasSuffix(strings.ToLower(key), "password")
@@ -113,7 +146,7 @@ func (c credentials) split(object tree) (open, secret tree) {
 		switch {
 		case !c.inData(key, value):
 			open[key] = value
-		case isObject && inner["kind"] != "Secret" && !c.inPair(inner):
+		case isObject && inner["kind"] != "Secret" && !c.inPair(inner) && !isVault(key, inner):
 			var rest tree
 			if rest, secret[key] = c.split(inner); len(rest) > 0 {
 				open[key] = rest

@@ -63,10 +63,10 @@ func (d *draft) write(c *converter, reader resource.Reader) error {
 		}
 	}
 	if len(c.withheld) > 0 {
-		d.note("left out, and left as it is on the server, as it may hold a secret: spec." + strings.Join(c.withheld, ", spec."))
+		d.note("these fields stay on the server and out of the document, as each may hold a secret: spec." + strings.Join(c.withheld, ", spec."))
 	}
 	if len(c.unknown) > 0 {
-		d.note("left out, and left as it is on the server, as Muster has no such property: " + strings.Join(c.unknown, ", "))
+		d.note("these fields stay on the server and out of the document, as Muster has no such property: " + strings.Join(c.unknown, ", "))
 	}
 	doc := resource.Document{Kind: d.kind.Name, Name: d.name, Connection: d.connection, OnDrift: resource.Report, Import: d.id, Spec: encode.JSON(spec)}
 	doc.AlreadySent = !c.live && (len(d.secrets) > 0 || hasUnreadable(d.kind.Name, spec))

@@ -110,6 +110,13 @@ func TestConvert(t *testing.T) {
 			has:   []string{`"values":{"big":12345678901234567,"db":{"user":"shop"},"existingSecret":"db","true":false}`, `"secretValues":{"fromSecret"`},
 			holds: []string{"HUSH1", "HUSH2", "HUSH3", "HUSH4"},
 		},
+		"credentials go by other names and by their shape": {
+			state: state(one("rancher2_app_v2.a", app+`"values": "conn: Server=db;User Id=sa;Password=HUSH1;\nheaders: {X-Auth: Bearer HUSH2xx}\nrootPass: HUSH3\nargs: [--password, HUSH4]\n`+
+				`passwords: [HUSH5]\nsecrets: {stripe: HUSH6}\ncredentials: HUSH7\nencryptionKey: HUSH8\nsecretKeyBase: HUSH9\nlicense_key: HUSHa\npwd: HUSHb\nto: https://hooks.slack.com/services/HUSHc\n`+
+				`run: agent --token HUSHd\nimagePullSecrets: [{name: pull}]\ntopologyKey: zone\nbypass: all\ntokens: {enabled: true}"`)),
+			has:   []string{`"values":{"bypass":"all","imagePullSecrets":[{"name":"pull"}],"tokens":{"enabled":true},"topologyKey":"zone"}`},
+			holds: []string{"HUSH1", "HUSH4", "HUSH6", "HUSHd"},
+		},
 		"marked values go whole": {
 			state: state(one("rancher2_app_v2.a", app+`"values": "licence: HUSH"`, marked("values"))),
 			lacks: []string{`"values"`}, holds: []string{"licence: HUSH"},

@@ -60,7 +60,7 @@ func Read(from io.Reader) (*State, error) {
 		return nil, ErrTooLarge
 	}
 	if raw, err = resource.Text(raw); err != nil {
-		return nil, errors.New("it is not text, so it may be compressed, encrypted or a saved plan; " + howToGetOne)
+		return nil, errors.New("it is not UTF-8 text, so it may be in another encoding, compressed, encrypted or a saved plan; " + howToGetOne)
 	}
 	var head struct {
 		Version       json.RawMessage
@@ -115,7 +115,7 @@ func explainJSON(raw []byte, err error) error {
 	case text[0] != '{':
 		return errors.New("it does not start as a JSON object does, so it may be encrypted, be a configuration, or have other output before the state; " + howToGetOne)
 	case errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(present)), io.ErrUnexpectedEOF):
-		return fmt.Errorf("it is cut short, after %d bytes; get the state again", len(raw))
+		return fmt.Errorf("it is cut short, in line %d; get the state again", lineAt(int64(len(raw))))
 	case syntax != nil:
 		return fmt.Errorf("line %d is not valid JSON; get the state again, with nothing else in the file", lineAt(syntax.Offset))
 	case mismatch != nil:

@@ -114,7 +114,7 @@ func TestAStateOfArgoCDAndCloudHSMIsTakenOverWithoutAWrite(t *testing.T) {
 
 	sh.pipe(state, 0, "migrate", "-", "--out", out).says("9 documents written", "4 secrets not stored", "add hsmCount: 1",
 		"argocd_application.elsewhere: it is in the namespace tenant", "argocd_account_token.ci: Muster has no such kind",
-		"argocd.Application/db: left out, and left as it is on the server, as it may hold a secret: spec.sources\n",
+		"argocd.Application/db: these fields stay on the server and out of the document, as each may hold a secret: spec.sources\n",
 		"aws_vpc: 1", "kubernetes_secret_v1: 1").omits(gitOpsSecrets...).omits("no such property")
 	sh.pipe(state, 0, "migrate", "-", "--out", out, "--store-secrets", "-o", "json").omits(gitOpsSecrets...)
 	sh.read(out+"/*").omits(gitOpsSecrets...).says("from = aws_cloudhsm_v2_hsm.payments", "from = kubernetes_secret_v1.lab",
@@ -195,8 +195,10 @@ func TestAnAdoptedReleaseDriftsOnceSomeoneUpgradesIt(t *testing.T) {
 	app := doc("AppV2/web", "values: {replicas: 2}", "import: "+id+"/web/web")
 
 	sh.with(app, 2, "plan").says("values")
+	sh.with(app+"\nalreadySent: true", 2, "plan").says("unchecked", "values")
 	sh.with(app+"\nalreadySent: true", 0, "apply")
 	sh.run(0, "drift")
+	sh.run(0, "export", "--show-hidden").says("alreadySent: true")
 	sh.wantNoWritesOutside()
 
 	helm("upgrade")
@@ -215,7 +217,7 @@ func TestTheGuideImportsEverything(t *testing.T) {
 	sh.Rancher.Settle()
 	sh.with(doc("Cluster/the-west", "", "import: "+west[0]), 0, "apply")
 
-	o := sh.migrating(folder, "From the servers", nil).says("built-in objects, and 1 that Muster manages already", "argocd.Application/db: left out").omits("project-member")
+	o := sh.migrating(folder, "From the servers", nil).says("built-in objects, and 1 that Muster manages already", "argocd.Application/db: these fields stay on the server").omits("project-member")
 
 	sh.wantNoWritesOutside()
 	sh.run(0, "plan", "-f", folder+"/found")

@@ -1,10 +1,12 @@
 package cli_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox/faults"
 	"github.com/muster/muster/scripts/internal/sandbox/sandboxtest"
 	"github.com/muster/muster/shared/connection"
 )
@@ -48,18 +50,12 @@ func TestAnExportOfArgoCDAppliesToASecondDeploymentWithNoChange(t *testing.T) {
 		connection.Credentials{Token: first.ArgoCD.Token})
 	exported := strings.ReplaceAll(first.run(0, "export", "--show-hidden").stdout, first.Prefix+"/inputs/", second.Prefix+"/inputs/")
 
-	writes := func() (n int) {
-		for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
-			n += first.Faults.On("argocd", method+" *").Count()
-		}
-		return n
-	}
-	before := writes()
 	second.with(exported, 2, "plan").says("Plan: 6 import.")
 	second.with(exported, 0, "apply")
 	second.with(exported, 0, "plan")
-	if before == 0 || writes() != before {
-		t.Errorf("Argo CD had %d writes, and then %d", before, writes())
+	calls := second.Faults.On("*", "*").Where(func(c faults.Call) bool { return strings.HasPrefix(c.URL, first.ArgoCD.URL) }).Calls()
+	if writes := slices.DeleteFunc(slices.Clone(calls), func(c faults.Call) bool { return strings.HasPrefix(c.Operation, "GET ") }); len(calls) == 0 || len(writes) > 0 {
+		t.Errorf("of %d calls to Argo CD, these were writes: %v", len(calls), writes)
 	}
 }
 

@@ -44,14 +44,16 @@ type desk struct {
 	printed string
 }
 
-func newDesk(t *testing.T, configuration string) *desk {
+func newDesk(t *testing.T, configurations ...string) *desk {
 	d := &desk{World: sandboxtest.New(t, sandboxtest.NoSchedules), t: t, dir: t.TempDir(), bin: t.TempDir()}
 	self, err := os.Executable()
 	check(t, err)
 	check(t, os.Symlink(self, filepath.Join(d.bin, "muster")))
 	d.workspace, err = tofu.New(t.Context(), d.dir, tofu.Rancher{URL: d.Rancher.URL, Token: d.Rancher.Token, CA: sandbox.CA()})
 	check(t, err)
-	check(t, os.CopyFS(d.dir, os.DirFS(filepath.Join("testdata", configuration))))
+	for _, name := range configurations {
+		check(t, os.CopyFS(d.dir, os.DirFS(filepath.Join("testdata", name))))
+	}
 	return d
 }
 
@@ -159,6 +161,15 @@ func TestTheGuideMovesWhatOpenTofuBuiltAndNothingIsWrittenOrDestroyed(t *testing
 	holds(t, string(encode.JSON(sent[0])), `"database":{"host":"db.example.com","password":"chart-passw0rd"}`, `"replicas":3`)
 }
 
+func TestTheGuideWorksOnItsOwnExample(t *testing.T) {
+	d := newDesk(t)
+	// conda-forge files the provider under hashicorp.
+	example := strings.Replace(guide(t, "Something to practise on")[0], `"rancher/rancher2"`, `"registry.terraform.io/hashicorp/rancher2"`, 1)
+	check(t, os.WriteFile(filepath.Join(d.dir, "ca.pem"), []byte(sandbox.CA()), 0o600))
+	d.run("unset RANCHER_TOKEN_KEY RANCHER_CA_CERTS; SANDBOX_CA_FILE=ca.pem\n"+example+strings.Join(guide(t, "From Terraform or OpenTofu"), ""),
+		"Plan: 3 import.", "Plan: 3 no change.", "0 to destroy, 3 to forget")
+}
+
 func TestTheOtherKindsMoveWithoutAWrite(t *testing.T) {
 	d := newDesk(t, "others")
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
@@ -174,7 +185,7 @@ func TestTheOtherKindsMoveWithoutAWrite(t *testing.T) {
 	writes := len(d.Rancher.Writes())
 
 	d.wantAllImportable()
-	if said := d.run("muster migrate terraform.tfstate --out fleet --store-secrets"); strings.Contains(strings.ToLower(said), "left out") {
+	if said := d.run("muster migrate terraform.tfstate --out fleet --store-secrets"); strings.Contains(said, "Left out") || strings.Contains(said, "out of the document") {
 		t.Errorf("something was left out:\n%s", said)
 	}
 	d.run("muster apply -f fleet; muster plan -f fleet; muster drift; cat fleet/*")
