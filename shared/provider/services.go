@@ -67,7 +67,11 @@ func (s Services) Connection(ctx context.Context, system, name string) (connecti
 // NoConnection is the final error for a connection that is not stored.
 func NoConnection(key connection.Key) error {
 	system, name := key.Parts()
-	return failure.Finalf("there is no %s connection named %q; an administrator adds it with: %s", system, name, shell.Command("muster", "connect", system, name))
+	command := shell.Command("muster", "connect", system, name)
+	if system == connection.AWS {
+		command += " --region REGION"
+	}
+	return failure.Finalf("there is no %s connection named %q; an administrator adds it with: %s", system, name, command)
 }
 
 // Credentials reads and conceals a connection's credentials. A connection with

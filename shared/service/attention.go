@@ -21,7 +21,12 @@ func needOf(r *state.Record) (need apiv1.Need, message string) {
 	case r.Busy():
 		return "", ""
 	case len(r.Held()) > 0:
-		return apiv1.NeedsApproval, r.Message()
+		// Its own message names its address, and so would be like no other's.
+		var causes []string
+		for _, c := range r.Held() {
+			causes = append(causes, strings.Join(append([]string{c.Name + ": " + c.Message}, c.ApproversOf...), ", guarded by "))
+		}
+		return apiv1.NeedsApproval, strings.Join(causes, "; ")
 	case status == state.Waiting && (len(r.WaitingOn()) == 0 || slices.ContainsFunc(r.Result.Blockers, isMissing)),
 		status == state.Waiting && r.Result.Reason == state.DependantsRemain && !r.IsRegistration() && len(r.Member.Anchors) == 0:
 		return apiv1.NeedsAction, r.Message()
@@ -48,6 +53,9 @@ func (o *overview) addNeed(r *state.Record) apiv1.Need {
 		return ""
 	}
 	key := sameCause{need, r.Document.Kind, message}
+	if need == apiv1.NeedsApproval {
+		key.kind = ""
+	}
 	if _, seen := o.needs[key]; !seen {
 		o.needs[key] = len(o.Attention)
 		o.Attention = append(o.Attention, apiv1.Attention{Need: need, Message: message, Consequences: events.WithoutIDs(r.Held())})

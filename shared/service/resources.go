@@ -44,7 +44,7 @@ func (s *session) absent(address resource.Address, tombstone *state.Record) erro
 		return addressed{team.Denyf("there is no resource %s that team %s may see: a team has only its own, and sees the clusters that its rule clusters allows; "+
 			"muster list shows them, and an applier can hand one over with muster transfer", address, s.team.Name), address}
 	}
-	return addressed{refusal("there is no resource %s; muster list shows those there are", address), address}
+	return addressed{refusal("there is no resource %s; muster list shows what exists", address), address}
 }
 
 func (s *session) isForeign(r *state.Record) bool {

@@ -20,7 +20,7 @@ func (s *session) toRotate(ctx context.Context, req apiv1.SubmitRequest) (addres
 		stored, err := s.read(ctx, req.Addresses)
 		for _, address := range req.Addresses {
 			if r := stored[address]; r.Live() && !s.isRotatable(r) {
-				return nil, refusal("Muster makes no credentials for %s, so nothing was rotated; replace a secret of your own with muster secret set", address)
+				return nil, refusal("Muster makes no credentials for %s, so nothing was rotated; replace a secret of your own with muster secret set, or give an HSM cluster spec.activation", address)
 			}
 		}
 		return req.Addresses, err

@@ -146,7 +146,7 @@ func (o *overview) addClusters(registrations []*state.Record, most int) {
 			}
 		}
 		o.rows[c], o.Clusters = i, append(o.Clusters, apiv1.Cluster{
-			Name: c.Name, Title: facts[fleet.Name], Account: facts[fleet.Account], Region: facts[fleet.Region], Version: facts[fleet.Version],
+			Name: c.Name, Title: facts[fleet.Name], Account: facts[fleet.Account], Region: facts[fleet.Region], Version: strings.TrimPrefix(facts[fleet.Version], "v"),
 			Labels: facts.Under(fleet.Labels), ArgoCD: o.registration(c.In(connection.ArgoCD)), Rancher: o.registration(c.In(connection.Rancher)),
 		})
 	}

@@ -111,7 +111,7 @@ func (s *session) existingTeam(ctx context.Context, name string) (*team.Team, er
 	}
 	rules, err := s.Engine.Store.Team(ctx, name)
 	if rules == nil && err == nil {
-		err = refusal("there is no team %s; muster team list shows those there are", name)
+		err = refusal("there is no team %s; muster team list shows what exists", name)
 	}
 	return rules, err
 }

@@ -57,7 +57,7 @@ func TestWhatEachEventDoes(t *testing.T) {
 		refusal  string
 	}{
 		{reason: "a new document joins the queue", story: fresh[:1], status: state.Pending, message: "waiting for a run", commands: dispatch},
-		{reason: "a slot starts its run", story: fresh[:2], status: state.Working, message: "looking", commands: []state.Command{state.StartRun{}}},
+		{reason: "a slot starts its run", story: fresh[:2], status: state.Working, message: "reading its current state", commands: []state.Command{state.StartRun{}}},
 		{reason: "a second delivery repeats what the first may not have done", story: fresh[:1].then(fresh[0]), status: state.Pending, message: "waiting for a run", commands: dispatch},
 		{reason: "a look names its step", story: fresh.then(create), status: state.Working, message: "creating", commands: []state.Command{state.RunStep{Name: "create"}}},
 		{reason: "a run that is done says so and frees its slot", story: ready(), status: state.Ready, message: "fine", commands: ended, posted: []string{events.ResourceReady}},
@@ -65,7 +65,7 @@ func TestWhatEachEventDoes(t *testing.T) {
 		{reason: "a reaffirmed one sends nothing", story: ready().then(state.Reaffirmed{Request: request(state.VerbApply, 9, document("1")).Request}), status: state.Ready, message: "fine"},
 		{reason: "and keeps an older change out", story: ready().then(state.Reaffirmed{Request: request(state.VerbApply, 9, document("1")).Request}, request(state.VerbApply, 5, document("2"))), refusal: "superseded"},
 		{reason: "a change cannot be reaffirmed", story: ready().then(state.Reaffirmed{Request: request(state.VerbApply, 9, document("2")).Request}), refusal: state.ErrStale.Error()},
-		{reason: "a newer document rejects the request that it overtakes", story: fresh.then(request(state.VerbApply, 2, document("2"))), status: state.Working, message: "looking", commands: deliver, posted: []string{events.RequestRejected}},
+		{reason: "a newer document rejects the request that it overtakes", story: fresh.then(request(state.VerbApply, 2, document("2"))), status: state.Working, message: "reading its current state", commands: deliver, posted: []string{events.RequestRejected}},
 		{reason: "a step named for the old document does nothing", story: fresh.then(create, request(state.VerbApply, 2, document("2")), began), refusal: state.ErrStale.Error()},
 		{reason: "a step that must not be repeated begins once", story: creating.then(began), refusal: state.ErrStale.Error()},
 		{reason: "another owner is refused", story: story{asSet, request(state.VerbApply, 2, document("2"))}, refusal: "pass --set a"},
@@ -105,9 +105,9 @@ func TestWhatEachEventDoes(t *testing.T) {
 		{reason: "a delete waits for dependants", story: deleting.then(state.DependantsRead{Dependants: []resource.Address{other}}), status: state.Waiting, message: "the delete waits for its dependants to go: test.Thing/b", commands: []state.Command{passSlot}},
 		{reason: "and goes on when the last has left", story: deleting.then(state.DependantsRead{Dependants: []resource.Address{other}}, state.DependantLeft{}), status: state.Deleting, message: "waiting for a run", commands: dispatch},
 		{reason: "a retained object is named", story: deleting.then(looked("id", provider.Retain("it holds keys."))), status: state.Deleted, commands: ended, posted: []string{events.ResourceDeleted},
-			message: `it holds keys; a document with import: "id" takes the retained object up again (see muster import test.Thing)`},
+			message: `it holds keys; a document with import: "id" manages the retained object again (see muster import test.Thing)`},
 		{reason: "a release during a create keeps the id", story: creating.then(order(state.VerbRelease, 2), made, polled, done), status: state.Deleted, commands: ended, posted: []string{events.ResourceDeleted},
-			message: `released; a document with import: "id" takes the retained object up again (see muster import test.Thing)`},
+			message: `released; a document with import: "id" manages the retained object again (see muster import test.Thing)`},
 
 		{reason: "a sweep reports drift", story: drifted, status: state.Drifted, message: "differs in value", commands: deliver, posted: []string{events.DriftDetected}},
 		{reason: "once", story: drifted.then(swept(differs("x"))), status: state.Drifted, message: "differs in value"},

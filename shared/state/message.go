@@ -86,7 +86,7 @@ func (r *Record) words(c Cause) string {
 	case Requested:
 		return "waiting for a run"
 	case Looking:
-		return "looking"
+		return "reading its current state"
 	case BackingOff:
 		return "trying again after: " + c.Detail
 	case AwaitingEffect:
@@ -140,7 +140,7 @@ func (r *Record) retainedMessage(why string) string {
 	if _, name := r.Via.Parts(); name != resource.DefaultConnection {
 		command += " --connection " + shell.Quote(name)
 	}
-	return fmt.Sprintf("%s%s%q takes the retained object up again (see %s)", strings.TrimSuffix(why, "."), wayBack, r.Remote.ID, command)
+	return fmt.Sprintf("%s%s%q manages the retained object again (see %s)", strings.TrimSuffix(why, "."), wayBack, r.Remote.ID, command)
 }
 
 const wayBack = "; a document with import: "

@@ -55,7 +55,7 @@ func (a *app) heldAmong(ctx context.Context, d *deployment, args []string, set a
 	case err != nil:
 		return nil, err
 	case (len(args) == 0) == (set.Set == ""):
-		return nil, errors.New("give addresses or --set NAME, one of the two")
+		return nil, errors.New("give either addresses or --set NAME")
 	case len(args) > 0:
 		return inParallel(ctx, addresses, func(ctx context.Context, address resource.Address) (apiv1.Result, error) {
 			r, err := call(ctx, d, apiv1.Get, apiv1.GetRequest{Address: address})
@@ -84,7 +84,7 @@ func isHeld(r apiv1.Result) bool { return len(r.Consequences) > 0 }
 func (a *app) showHeld(held []apiv1.Result) {
 	for _, r := range held {
 		for _, c := range r.Consequences {
-			a.log.line(red, "%s is held for %s: %s", r.Address(), c.Name, c.Message)
+			a.log.wrapped(red, "", fmt.Sprintf("%s is held for %s: %s", r.Address(), c.Name, c.Message))
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,13 +91,13 @@ func (a *app) showEntries(entries []apiv1.Entry) {
 		if e.Refused {
 			tone = red
 		}
-		a.out.line(tone, "%s  %-10s %s", e.At.Format(time.RFC3339), e.What, strings.TrimSpace(string(e.Address)+"  "+e.Message))
+		a.out.wrapped(tone, fmt.Sprintf("%s  %-10s ", e.At.Format(time.RFC3339), e.What), strings.TrimSpace(string(e.Address)+"  "+e.Message))
 		// Steps and outcomes follow from the request above them.
 		if e.What != state.WhatStep && e.What != state.WhatOutcome && e.What != state.WhatDrift && e.Caller != "" {
-			a.out.line(cyan, "    by %s", callerOf(e))
+			a.out.wrapped(cyan, "    by ", callerOf(e))
 		}
 		if e.Note != "" {
-			a.out.line(cyan, "    note: %s", e.Note)
+			a.out.wrapped(cyan, "    note: ", e.Note)
 		}
 		showDifferences(a.out, e.Changes)
 	}

@@ -109,7 +109,7 @@ func (d *demo) declare(ctx context.Context) error {
 	).Replace(documents)
 
 	d.say("Act 1: four documents become an HSM cluster, an Argo CD registration, a Rancher cluster and a project.")
-	d.app.out.line(plain, "Muster's own functions run here against stand-ins, on loopback, and long waits pass in milliseconds.")
+	d.app.out.line(plain, "Muster's own functions run here against simulators, on loopback, and long waits pass in milliseconds.")
 	d.app.out.paragraph(plain, "  ", d.documents)
 	for _, command := range []string{
 		"apply -f - --timeout 2m", "get cloudhsm.Cluster/payments", "get argocd.Cluster/prod-eu", "get rancher.Cluster/prod-eu", "get rancher.Project/checkout",

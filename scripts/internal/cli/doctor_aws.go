@@ -195,7 +195,7 @@ func (d *deployment) checkAlarmTopic(ctx context.Context) []apiv1.Check {
 	}
 	// One that has not been confirmed has a word in place of its ARN.
 	if err == nil && !slices.ContainsFunc(out.Subscriptions, func(s snstypes.Subscription) bool { return arn.IsARN(aws.ToString(s.SubscriptionArn)) }) {
-		return []apiv1.Check{apiv1.Warned(subject, "nobody hears of alarms; subscribe, and confirm it: aws sns subscribe --topic-arn %s --protocol email --notification-endpoint ADDRESS", *topic)}
+		return []apiv1.Check{apiv1.Warned(subject, "the alarm topic has no subscribers; subscribe, and confirm it: aws sns subscribe --topic-arn %s --protocol email --notification-endpoint ADDRESS", *topic)}
 	}
 	return []apiv1.Check{checked(subject, "someone is subscribed", err, restore)}
 }

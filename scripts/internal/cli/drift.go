@@ -145,7 +145,7 @@ func (a *app) awaitRepairs(ctx context.Context, d *deployment, p waiting, sweep 
 			drifted = append(drifted, r)
 			delete(found, r.Address())
 		case !wasDrifted && started[r.Address()] && r.Status == state.Failed:
-			a.log.line(yellow, "%s was run and failed: %s", r.Address(), r.Message)
+			a.log.wrapped(yellow, "", fmt.Sprintf("%s was run and failed: %s", r.Address(), r.Message))
 		}
 	}
 	for _, address := range slices.Sorted(maps.Keys(found)) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,7 +68,9 @@ func (a *app) selected(ctx context.Context, d *deployment, op apiv1.Operation[ap
 	request := apiv1.ListRequest{Connection: f.connection, Set: f.set, Team: f.team, Labels: resource.Selector(f.labels)}
 	for _, typed := range f.statuses {
 		i := slices.IndexFunc(statuses, func(status string) bool { return strings.EqualFold(status, strings.TrimSpace(typed)) })
-		if i < 0 {
+		if strings.EqualFold(typed, "held") {
+			return page, errors.New("a held resource has the status Waiting; muster status lists what is held")
+		} else if i < 0 {
 			return page, fmt.Errorf("unknown status %q%s", typed, resource.Suggest(typed, statuses))
 		}
 		request.Statuses = append(request.Statuses, state.Status(statuses[i]))

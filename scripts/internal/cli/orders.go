@@ -51,7 +51,7 @@ says whether each remote object is destroyed or retained.`,
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) (err error) {
 			if (len(paths) == 0) == (len(args) == 0) {
-				return errors.New("give addresses or -f PATH, one of the two; for several files, repeat -f")
+				return errors.New("give either addresses or -f PATH; for several files, repeat -f")
 			}
 			request := asking(state.VerbDelete, set, allow)
 			if len(paths) > 0 {
@@ -85,7 +85,7 @@ It follows as apply does, and repairs no drift.`,
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
 			if (kind == "") == (len(args) == 0) {
-				return errors.New("give addresses or --kind KIND, one of the two")
+				return errors.New("give either addresses or --kind KIND")
 			}
 			request := asking(state.VerbRotate, "", nil)
 			request.Kind = kind
@@ -111,7 +111,7 @@ enrollment or a team owns needs --force.`,
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
 			if all == (len(args) > 0) {
-				return errors.New("give addresses or --all, one of the two")
+				return errors.New("give either addresses or --all")
 			}
 			if !all {
 				request := asking(state.VerbRelease, set, nil)

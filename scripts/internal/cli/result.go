@@ -90,5 +90,5 @@ func foldRetained(retained []apiv1.Result) (short map[resource.Address]string, n
 			}
 		}
 	}
-	return short, append(notes, "A document with import: ID takes a retained object up again (see muster import KIND).")
+	return short, append(notes, "A document with import: ID manages a retained object again (see muster import KIND).")
 }

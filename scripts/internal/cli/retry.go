@@ -22,7 +22,7 @@ func (a *app) retryCommand() *cobra.Command {
   muster retry --status Failed,Drifted --label env=stage`,
 		RunE: a.online(apiv1.Applier, func(ctx context.Context, d *deployment, args []string) error {
 			if f.isEmpty() == (len(args) == 0) {
-				return errors.New("give addresses or filters such as --status Failed, one of the two")
+				return errors.New("give either addresses or filters such as --status Failed")
 			}
 			if len(args) == 0 {
 				page, err := a.selected(ctx, d, apiv1.List, f, nil)

@@ -25,7 +25,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox [-- COMMAND]",
 		Short: "Run all of Muster on loopback, with no AWS account",
-		Long: `Starts Muster with stand-ins for AWS, Argo CD, Rancher and Kubernetes, runs
+		Long: `Starts Muster with simulators for AWS, Argo CD, Rancher and Kubernetes, runs
 COMMAND with variables that point at them, stops everything and exits with
 COMMAND's code. Without one, it prints the variables and runs until interrupted.`,
 		Example: `  muster sandbox -- bash
@@ -65,6 +65,9 @@ func (a *app) runSandbox(ctx context.Context, options sandbox.Options, command [
 		return err
 	}
 	if len(command) > 0 {
+		if a.canAsk() {
+			a.log.wrapped(cyan, "", "In the sandbox until "+command[0]+" exits. If you use the AWS CLI here, check that aws --version says 2: version 1 can call AWS itself.")
+		}
 		return a.runCommand(command, append(slices.DeleteFunc(os.Environ(), leadsToAWS), env...), signals)
 	}
 	a.printExports(env)

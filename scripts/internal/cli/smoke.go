@@ -39,8 +39,9 @@ cluster there. It leaves nothing behind, fires no alarm, and exits 1 if a check 
 				return err
 			}
 			s := smoke{a, d, "muster-smoke-" + uuid.NewString()[:8]}
+			a.log.line(plain, "Sending an invalid event, which should be rejected, and then valid ones.")
 			checks = append(checks,
-				apiv1.Checked("event door", "a malformed event was rejected, with its field", s.rejection(ctx)),
+				apiv1.Checked("event intake", "a malformed event was rejected, with its field", s.rejection(ctx)),
 				apiv1.Checked("workflow", "a template for no cluster became Ready, and was deleted", s.emptyTemplate(ctx)),
 			)
 			connections, err := call(ctx, d, apiv1.Connections, apiv1.None{})

@@ -145,9 +145,10 @@ func wrap(text string, width int) (lines []string) {
 	return lines
 }
 
-// wrapped writes one text in as many lines as the width calls for, each after the indent.
-func (s screen) wrapped(c colour, indent, text string) {
-	for _, line := range wrap(safe(text), s.width()-len(indent)) {
-		s.line(c, "%s%s", indent, line)
+// wrapped writes one text in as many lines as the width calls for. The first starts with lead, and the others line up with it.
+func (s screen) wrapped(c colour, lead, text string) {
+	for _, line := range wrap(safe(text), s.width()-len(lead)) {
+		s.line(c, "%s%s", lead, line)
+		lead = strings.Repeat(" ", len(lead))
 	}
 }

@@ -27,12 +27,12 @@ type heading struct{ Name, Lead string }
 
 func headingOf(need apiv1.Need) heading {
 	return map[apiv1.Need]heading{
-		apiv1.NeedsApproval: {"Held", "Nothing has been written. Undo the edit, or accept this with:"},
-		apiv1.NeedsAction:   {"Waiting", "For its outputs and the rest:"},
+		apiv1.NeedsApproval: {"Held", "Nothing has been written. Undo what caused it, or accept it with:"},
+		apiv1.NeedsAction:   {"Waiting", "Show details:"},
 		apiv1.NeedsFix:      {"Failed", "Fix the cause, then:"},
 		apiv1.NeedsCheck:    {"Unknown", "Once the server answers, check again:"},
 		apiv1.NeedsRepair:   {"Drifted", "Change the document to match, or put back what it declares:"},
 		apiv1.NeedsResume:   {"Paused", "To go on:"},
-		apiv1.NeedsReading:  {"Warning", "For its outputs and the rest:"},
+		apiv1.NeedsReading:  {"Warning", "Show details:"},
 	}[need]
 }

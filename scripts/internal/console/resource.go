@@ -45,7 +45,8 @@ func (c *Console) resourcePage(r *http.Request, f *frame) error {
 		v.Timeline, v.Earlier = v.Timeline[:mostEntries], len(v.Timeline)-mostEntries
 	}
 	switch {
-	case failure.IsFinal(err) && len(v.Timeline) > 0:
+	// A refusal, such as that of this very read, does not show that there ever was a resource.
+	case failure.IsFinal(err) && slices.ContainsFunc(v.Timeline, func(e apiv1.Entry) bool { return !e.Refused }):
 		v.Gone = err
 		return nil
 	case failure.IsFinal(err):

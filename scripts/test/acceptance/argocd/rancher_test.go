@@ -174,7 +174,7 @@ func TestANarrowedKubeconfigThroughRancherIsRefusedWithTheWayThatWorks(t *testin
 	w := standIn(t)
 	w.server = w.Rancher.URL + "/k8s/clusters/local"
 	w.Apply("{kind: rancher.ClusterSync, name: up, spec: {clusterId: local, generateKubeconfig: true}}")
-	w.refused(w.document(w.name, "access: {kubeconfig: {fromResource: rancher.ClusterSync/up, output: kubeConfig}}, namespaces: [web]"), "access: {rancher: {clusterId: local}}")
+	w.refused(w.document(w.name, "access: {kubeconfig: {fromResource: rancher.ClusterSync/up, output: kubeConfig}}, namespaces: [kube-system]"), "access: {rancher: {clusterId: local}}")
 	w.absent(w.server)
 	direct := w.servers.Kube
 	w.servers.Kube.URL, w.servers.Kube.Token = w.server, w.Rancher.Token

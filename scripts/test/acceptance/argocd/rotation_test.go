@@ -153,7 +153,7 @@ func TestRotateTakesOnlyWhatMusterMakesCredentialsFor(t *testing.T) {
 	for _, name := range []string{"given", "iam"} {
 		w.says(w.muster(1, "rotate", string(w.address), "argocd.Cluster/"+name), "makes no credentials for argocd.Cluster/"+name)
 	}
-	w.says(w.muster(1, "rotate"), "give addresses or --kind")
+	w.says(w.muster(1, "rotate"), "give either addresses or --kind")
 	w.equal("the token is kept after those refusals", w.token(), old)
 
 	w.Faults.Forget()

@@ -183,7 +183,7 @@ func TestDoctorStaysWithinLambdasRates(t *testing.T) {
 
 func TestDoctorGivesARemedyForEachPartThatIsBroken(t *testing.T) {
 	sh := newShell(t)
-	sh.run(0, "doctor").says("nobody hears of alarms", "aws sns subscribe")
+	sh.run(0, "doctor").says("the alarm topic has no subscribers", "aws sns subscribe")
 	if _, err := sns.NewFromConfig(sh.AWS()).Subscribe(t.Context(), &sns.SubscribeInput{
 		TopicArn: new(awsapi.ARN("sns", sh.Prefix+"-alarms")), Protocol: new("sqs"), Endpoint: new(awsapi.ARN("sqs", "mine")),
 	}); err != nil {

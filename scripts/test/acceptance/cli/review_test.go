@@ -190,6 +190,10 @@ func TestALargePruneIsLoggedAndApprovedAsOne(t *testing.T) {
 	sh.with(cluster("kept")+many, 0, prune...)
 	sh.run(0, "connect", "argocd", "default", "--approvers", sandboxtest.RoleARN("oncall-*"))
 	sh.with(cluster("kept"), 3, prune...)
+	if shown := sh.run(0, "status").stdout; strings.Count(shown, "the prune destroys") != 1 {
+		t.Errorf("want one entry for the six:\n%s", shown)
+	}
+	sh.run(1, "list", "--status", "Held").says("Waiting")
 	sh.as("oncall-applier").run(0, "approve", "--set", "fleet").says("6 Deleted")
 	sh.run(1, "approve", "--set", "fleet").says("nothing is held")
 }
