@@ -41,16 +41,20 @@ func fence(address resource.Address, writer string) item {
 func (i item) isFence() bool { return i.ExpiresAt != 0 }
 
 // format1Items lists those that a scan covers, tombstones too. One without a Version must be read again.
-func (t *Table) format1Items(ctx context.Context, scan engine.Scan) (old []item, err error) {
+// Every record has a fence on its first day, so a scan with a limit stops early, at upTo.
+func (t *Table) format1Items(ctx context.Context, scan engine.Scan) (old []item, upTo resource.Address, err error) {
 	var upgrades errgroup.Group
 	upgrades.SetLimit(engine.AtOnce)
 	defer func() { _ = upgrades.Wait() }() // one that fails is still read, and the next scan tries again
-	held := 0
-	for i, err := range t.cursor(Format1Partition, scan.Prefix, after(scan), 0).all(ctx) {
+	held, seen, most, last := 0, 0, 2*scan.Limit, ""
+	for i, err := range t.cursor(Format1Partition, scan.Prefix, after(scan), int32(most+min(most, 1))).all(ctx) {
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		if i.isFence() {
+		if seen++; most > 0 && seen > most {
+			return old, resource.Address(last), nil
+		}
+		if last = i.SK; i.isFence() {
 			continue
 		}
 		if scan.Upgrade && len(old) < mostUpgrades {
@@ -67,7 +71,7 @@ func (t *Table) format1Items(ctx context.Context, scan engine.Scan) (old []item,
 			old = append(old, i)
 		}
 	}
-	return old, nil
+	return old, "", nil
 }
 
 // format1 is a record as that format has it. It shares the types whose JSON has not changed.

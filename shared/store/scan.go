@@ -24,21 +24,38 @@ func (t *Table) Scan(ctx context.Context, scan engine.Scan) iter.Seq2[*state.Rec
 			return // all that has the prefix comes before After
 		}
 		yield = limited(yield, scan.Limit)
-		// These are read first, so that one which is upgraded meanwhile is not missed.
-		old, err := t.format1Items(ctx, scan)
-		for _, system := range t.systemsOf(scan) {
-			if err != nil {
-				break
+		for rest := scan; ; {
+			upTo, err := t.scanStretch(ctx, rest, yield)
+			if err != nil && !errors.Is(err, errStopped) {
+				yield(nil, err)
 			}
-			own := slices.DeleteFunc(slices.Clone(old), func(i item) bool { return resource.Address(i.SK).System() != system })
-			if err = t.scanSystem(ctx, scan, system, own, yield); errors.Is(err, errStopped) {
+			if rest.After = upTo; err != nil || upTo == "" {
 				return
 			}
 		}
-		if err != nil {
-			yield(nil, err)
-		}
 	}
+}
+
+// scanStretch goes as far as one read of format 1's items does: up to the address that it gives, or else to the end.
+func (t *Table) scanStretch(ctx context.Context, scan engine.Scan, yield func(*state.Record, error) bool) (resource.Address, error) {
+	// These are read first, so that one which is upgraded meanwhile is not missed.
+	old, upTo, err := t.format1Items(ctx, scan)
+	isPast := false
+	within := func(r *state.Record, _ error) bool {
+		isPast = upTo != "" && r.Address() > upTo
+		return !isPast && yield(r, nil)
+	}
+	for _, system := range t.systemsOf(scan) {
+		if err != nil {
+			break
+		}
+		own := slices.DeleteFunc(slices.Clone(old), func(i item) bool { return resource.Address(i.SK).System() != system })
+		err = t.scanSystem(ctx, scan, system, own, within)
+	}
+	if isPast {
+		return upTo, nil
+	}
+	return upTo, err
 }
 
 func limited(yield func(*state.Record, error) bool, limit int) func(*state.Record, error) bool {

@@ -159,6 +159,19 @@ func TestListsOverBothFormatsGiveEachLiveAddressOnceAndInOrder(t *testing.T) {
 	same(s, live, s.page(engine.Scan{Upgrade: true}, 0), nil)
 }
 
+func TestALimitedScanGoesOnPastTheFencesOfDeletedRecords(t *testing.T) {
+	w, s := newTableWorld(t)
+	live := w.mixFormats(s)
+	for i := range 9 {
+		if err := w.Store.Write(t.Context(), nil, recordAt(resource.AddressOf("argocd.Cluster", fmt.Sprint("a0", i)), state.Deleted)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for limit := 1; limit <= len(live)+1; limit++ {
+		same(s, live[:min(limit, len(live))], s.page(engine.Scan{Limit: limit}, 0), nil)
+	}
+}
+
 func TestAFormat1RecordOfAnUnknownSystemHidesNoOther(t *testing.T) {
 	w, s := newTableWorld(t)
 	for _, address := range []resource.Address{"acme.Thing/a", a, "other.Thing/a", "rancher.Project/a"} {
