@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -16,14 +17,14 @@ import (
 // so no wake-up is missed.
 
 const (
-	queuePage = 16
+	queuePage = 48
 	// mostFutileRounds ends a dispatch that keeps losing to others, who are doing its work.
 	mostFutileRounds = 3
 )
 
 // Dispatch starts queued runs until the connection's slots are full.
 func (e *Engine) Dispatch(ctx context.Context, via connection.Key) error {
-	return e.dispatch(ctx, via, nil)
+	return e.dispatch(ctx, via, nil, math.MaxInt)
 }
 
 // DispatchOrLeave is Dispatch for a caller whose own work is done whatever comes of it.
@@ -31,8 +32,8 @@ func (e *Engine) DispatchOrLeave(ctx context.Context, via connection.Key) {
 	e.leaveToJanitor(e.Dispatch(ctx, via))
 }
 
-// dispatch fills the slots that are known to be free or, given none, finds them out.
-func (e *Engine) dispatch(ctx context.Context, via connection.Key, free []int) error {
+// dispatch starts up to most runs, in the slots that are known to be free or, given none, in those that it finds.
+func (e *Engine) dispatch(ctx context.Context, via connection.Key, free []int, most int) error {
 	for futile := 0; futile < mostFutileRounds; {
 		queue, err := e.Store.Queue(ctx, via, queuePage)
 		if err == nil && len(queue) > 0 && free == nil {
@@ -54,8 +55,12 @@ func (e *Engine) dispatch(ctx context.Context, via connection.Key, free []int) e
 				raced = true
 			} else if errors.Is(err, errConfined) {
 				skipped = err
-			} else if err != nil {
+			} else if err != nil && !errors.Is(err, state.ErrUnreadable) {
 				return err
+			} else if err == nil {
+				if most--; most == 0 {
+					return nil
+				}
 			}
 		}
 		if len(free) == 0 {
@@ -116,8 +121,6 @@ func (e *Engine) lease(ctx context.Context, address resource.Address, via connec
 		switch {
 		case errors.Is(err, ErrTaken):
 			continue
-		case errors.Is(err, state.ErrUnreadable):
-			return free, nil
 		case err != nil:
 			return free, fmt.Errorf("lease %s: %w", address, err)
 		case len(commands) == 0:

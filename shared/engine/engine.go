@@ -132,7 +132,7 @@ func (e *Engine) carryOut(ctx context.Context, r *state.Record, commands []state
 		case state.StartRun:
 			err = e.startRun(ctx, r)
 		case state.PassSlot:
-			err = e.dispatch(ctx, command.Via, []int{command.Slot})
+			err = e.dispatch(ctx, command.Via, []int{command.Slot}, 1)
 		case state.Dispatch:
 			err = e.Dispatch(ctx, command.Via)
 		}

@@ -28,7 +28,8 @@ func (e *Engine) Finish(ctx context.Context, p Payload) error {
 	if p.Via != "" && p.Via != r.Via {
 		err = errors.Join(err, e.Dispatch(ctx, p.Via))
 	}
-	return errors.Join(err, e.Dispatch(ctx, r.Via))
+	// One slot is this run's to fill. Runs that end together would otherwise all fight for all of theirs.
+	return errors.Join(err, e.dispatch(ctx, r.Via, nil, 1))
 }
 
 // AwaitFunction says why a run waits for a function that Lambda is waking, and has the workflow call that again.

@@ -43,6 +43,7 @@ func (k Kind[Spec, Seen]) Do(ctx context.Context, _ provider.Step, s *Subject[Sp
 		}
 	}
 	r.Memory.Whole, r.Memory.Joined = wasWhole, r.Arriving
+	r.gather()
 	return nil
 }
 

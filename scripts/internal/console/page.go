@@ -57,7 +57,7 @@ func unreachable(err error) *problem {
 // need gives the problem of a page that cannot do without the fleet, or the whole of it.
 func (f *frame) need(whole bool) error {
 	switch {
-	case f.Fleet != nil && !(whole && f.Fleet.Partial):
+	case f.Fleet != nil && (!whole || !f.Fleet.Partial):
 		return nil
 	case f.Stale != nil:
 		return unreachable(f.Stale)

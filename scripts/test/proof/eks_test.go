@@ -85,3 +85,34 @@ func TestTwoHundredClustersInTwentyAccountsAreEachRegisteredOnce(t *testing.T) {
 		t.Errorf("the second sweep checked %d resources, and wrote %v", report.Checked, writes)
 	}
 }
+
+func TestAFleetThatArrivesAtOnceGetsItsTemplateAndNoMemberTwice(t *testing.T) {
+	t.Parallel()
+	const clusters, account, region = 150, "200000000000", "eu-west-1"
+	w := sandboxtest.New(t, sandboxtest.NoSchedules)
+	w.AddMember("member", account, region)
+	for i := range clusters {
+		w.EKS.Add(account, region, fmt.Sprint("c", i), map[string]string{"env": "prod"})
+	}
+	w.Apply(`{kind: fleet.Template, name: checkout, spec: {matchLabels: {env: prod}, resources: [
+		{kind: rancher.Project, name: checkout, spec: {clusterId: {fromCluster: "{rancherId}"}}},
+		{kind: rancher.Namespace, name: checkout, spec: {projectId: {fromResource: rancher.Project/checkout, output: id}}}]}}`)
+	w.Apply("{kind: eks.Enrollment, name: production, spec: {connections: [member], matchTags: {env: prod}, labelsFromTags: [env], rancher: {}}}")
+	w.Settle()
+
+	// No sweep has run, so a look that was put off must have been made up for by the run itself.
+	for _, kind := range []string{"project", "namespace"} {
+		made := 0
+		for _, object := range w.Rancher.Objects(kind) {
+			if object["name"] == "checkout" {
+				made++
+			}
+		}
+		if made != clusters {
+			t.Errorf("Rancher has %d of the template's %ss, want %d", made, kind, clusters)
+		}
+	}
+	if r := w.Record("fleet.Template/checkout"); r.Status() != state.Ready {
+		t.Errorf("the template is %s: %s", r.Status(), r.Message())
+	}
+}

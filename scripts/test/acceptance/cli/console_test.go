@@ -187,7 +187,7 @@ func TestALargeFleetShowsItsFirstClustersAndThenTheWhole(t *testing.T) {
 	sh.Settle()
 	for i := 1; i < 210; i++ {
 		r := sh.Record("argocd.Cluster/c000")
-		r.Document.Name, r.Remote.Claims, r.Stored.Version = fmt.Sprintf("c%03d", i), nil, 0
+		r.Document.Name, r.Remote.Claims, r.Version = fmt.Sprintf("c%03d", i), nil, 0
 		if err := sh.Store.Write(t.Context(), nil, r); err != nil {
 			t.Fatal(err)
 		}
