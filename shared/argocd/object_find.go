@@ -3,7 +3,6 @@ package argocd
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -11,17 +10,14 @@ import (
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/diff"
 	"github.com/muster/muster/shared/encode"
-	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 )
 
 func (k objectKind) Find(ctx context.Context, c connection.Connection, q provider.Query) ([]provider.External, error) {
 	var spec tree
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &spec); err != nil {
-			return nil, failure.Finalf("read what to look for: %w", err)
-		}
+	if err := q.DecodeSpec(&spec); err != nil {
+		return nil, err
 	}
 	store, err := k.argo.objectStore(ctx, c)
 	if err != nil {

@@ -3,7 +3,6 @@ package cloudhsm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -18,10 +17,8 @@ import (
 
 func (k kind) Find(ctx context.Context, conn connection.Connection, q provider.Query) ([]provider.External, error) {
 	var selector Spec
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &selector); err != nil {
-			return nil, failure.Finalf("read the look-up: %w", err)
-		}
+	if err := q.DecodeSpec(&selector); err != nil {
+		return nil, err
 	}
 	id := cmp.Or(q.ID, selector.ClusterID)
 	switch {

@@ -3,7 +3,6 @@ package cloudhsm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,7 +12,6 @@ import (
 	"github.com/muster/muster/shared/cloudhsm/declared"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
-	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/provider"
 	"github.com/muster/muster/shared/resource"
 )
@@ -142,10 +140,8 @@ func ownStore(s *storeSubject, stores keyStores) *keyStore {
 
 func (k storeKind) Find(ctx context.Context, c connection.Connection, q provider.Query) ([]provider.External, error) {
 	var selector KeyStoreSpec
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &selector); err != nil {
-			return nil, failure.Finalf("read the look-up: %w", err)
-		}
+	if err := q.DecodeSpec(&selector); err != nil {
+		return nil, err
 	}
 	if q.ID == "" && selector == (KeyStoreSpec{}) {
 		selector.Name = q.Name

@@ -3,7 +3,6 @@ package cloudhsm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -118,10 +117,8 @@ func (k userKind) Do(ctx context.Context, step provider.Step, s *userSubject) er
 // Find gives the users whose passwords Muster has stored. Only a script could list the others.
 func (k userKind) Find(ctx context.Context, c connection.Connection, q provider.Query) ([]provider.External, error) {
 	var selector UserSpec
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &selector); err != nil {
-			return nil, failure.Finalf("read the look-up: %w", err)
-		}
+	if err := q.DecodeSpec(&selector); err != nil {
+		return nil, err
 	}
 	want := selector.Filled(q.ID, q.Name)
 	clusters, err := k.clusters(ctx, c, "")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/shared/connection"
+	"github.com/muster/muster/shared/failure"
 	"github.com/muster/muster/shared/resource"
 	"github.com/muster/muster/shared/team"
 )
@@ -60,6 +61,17 @@ type Query struct {
 	Tenant *Tenant `json:"-"`
 	// BuiltIn, if set, counts the objects that a list of all leaves out, as the system makes them itself.
 	BuiltIn *int `json:"-"`
+}
+
+// DecodeSpec reads the spec to match, and leaves the target alone if there is none.
+func (q Query) DecodeSpec(target any) error {
+	if len(q.Spec) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(q.Spec, target); err != nil {
+		return failure.Finalf("read what to look for: %w", err)
+	}
+	return nil
 }
 
 // PassOver counts a built-in object.

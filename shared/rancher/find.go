@@ -3,7 +3,6 @@ package rancher
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -25,10 +24,8 @@ func (e engine) find(ctx context.Context, v *view, q provider.Query) ([]provider
 		return nil, failure.Final(provider.NoneToFind(e.kind() + " has no object in Rancher to import or look up"))
 	}
 	var spec api.Object
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &spec); err != nil {
-			return nil, failure.Finalf("read what to look for: %w", err)
-		}
+	if err := q.DecodeSpec(&spec); err != nil {
+		return nil, err
 	}
 	want, err := e.properties().Normalize(spec)
 	if err != nil {

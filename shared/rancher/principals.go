@@ -3,7 +3,6 @@ package rancher
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,10 +18,8 @@ type principals struct{ engine }
 
 func (k principals) find(ctx context.Context, v *view, q provider.Query) (found []provider.External, err error) {
 	var want api.Object
-	if len(q.Spec) > 0 {
-		if err := json.Unmarshal(q.Spec, &want); err != nil {
-			return nil, failure.Finalf("read what to look for: %w", err)
-		}
+	if err := q.DecodeSpec(&want); err != nil {
+		return nil, err
 	}
 	name := strings.TrimSpace(cmp.Or(want.Text("name"), q.Name))
 	if name == "" || q.ID != "" {
