@@ -73,7 +73,8 @@ func NewControlPlane(scope constructs.Construct, id string, props ControlPlanePr
 	p.addAccessPolicies()
 	p.openDoorLast()
 	for key, value := range p.props.DefaultTags {
-		awscdk.Tags_Of(p.Construct).Add(&key, &value, nil)
+		// In some regions, CloudFormation refuses a dashboard that has tags.
+		awscdk.Tags_Of(p.Construct).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: &[]*string{new("AWS::CloudWatch::Dashboard")}})
 	}
 	return p
 }

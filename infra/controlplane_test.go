@@ -176,6 +176,13 @@ func TestSettingsReachTheirResources(t *testing.T) {
 	}
 }
 
+func TestTheDashboardGetsNoDefaultTags(t *testing.T) {
+	dashboards := resourcesOf(t, configured, "AWS::CloudWatch::Dashboard")
+	if len(dashboards) != 1 || strings.Contains(flat(dashboards), `"Tags"`) {
+		t.Errorf("want one dashboard without tags, got %.300s", flat(dashboards))
+	}
+}
+
 func TestFunctionsAssumeOnlyTheListedRolesOrThoseOfThePrefix(t *testing.T) {
 	const anyAccount = ":iam::*:role/"
 	for stack, want := range map[string]string{defaults: `",{"Ref":"Prefix"},"*"`, configured: `staging-member-*"`} {

@@ -26,10 +26,30 @@ func TestEveryTemplatePassesCloudFormationsSchemas(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	run := func(file string, regions ...string) ([]byte, error) {
+		return exec.CommandContext(t.Context(), lint, slices.Concat([]string{"--ignore-checks", "W", "--template", file, "--regions"}, regions)...).CombinedOutput()
+	}
+	check := func(name, file string, encrypted bool) {
+		// Schemas differ by region. GovCloud's has no key for an event bus, as docs/deploying.md says.
+		regions := []string{"us-east-1", "eu-west-1", "cn-northwest-1", "eusc-de-east-1"}
+		if !encrypted {
+			regions = append(regions, "us-gov-west-1")
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if output, err := run(file, regions...); err != nil {
+				t.Errorf("cfn-lint: %v\n%.5000s", err, output)
+			}
+		})
+	}
 	shipped, _ := filepath.Glob("*.json")
-	files := append(shipped, templateFile(embedded), templateFile(example))
+	for _, file := range shipped {
+		check(file, file, false)
+	}
+	check(example, templateFile(example), false)
+	check(embedded, templateFile(embedded), true)
 	for combination := range 1 << len(shaping) {
-		settings, dir := allSettings(), filepath.Join(t.TempDir(), fmt.Sprintf("%06b", combination))
+		settings, dir := allSettings(), t.TempDir()
 		for i, names := range shaping {
 			for _, name := range names {
 				if combination&(1<<i) == 0 {
@@ -44,13 +64,7 @@ func TestEveryTemplatePassesCloudFormationsSchemas(t *testing.T) {
 			t.Fatal(err)
 		}
 		app.Synth(nil)
-		files = append(files, filepath.Join(dir, *stack.TemplateFile()))
-	}
-	run := func(files ...string) ([]byte, error) {
-		return exec.CommandContext(t.Context(), lint, slices.Concat([]string{"--ignore-checks", "W", "--regions", "eu-west-1", "--template"}, files)...).CombinedOutput()
-	}
-	if output, err := run(files...); err != nil {
-		t.Errorf("cfn-lint: %v\n%.5000s", err, output)
+		check(fmt.Sprintf("%06b", combination), filepath.Join(dir, *stack.TemplateFile()), settings["encryptionKeyArn"] != nil)
 	}
 
 	text, _ := os.ReadFile("member-events.json")
@@ -58,7 +72,7 @@ func TestEveryTemplatePassesCloudFormationsSchemas(t *testing.T) {
 	if err := os.WriteFile(broken, []byte(strings.Replace(string(text), `"Targets"`, `"Target"`, 1)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := run(broken); err == nil {
+	if _, err := run(broken, "us-east-1"); err == nil {
 		t.Error("cfn-lint passes an unknown property, so it checks nothing")
 	}
 }
