@@ -44,6 +44,8 @@ var deploying = []objectScenario{
 		w.equal("the workload", runs(), true)
 		w.muster("apply --allow deleteWorkloads", narrower, 0)
 		w.comesTo("the workload", runs, false)
+		// The workload goes first, and the next step needs a new Application, not one that is being deleted.
+		w.comesTo("the Application", func() any { return w.hasApplication(app) }, false)
 
 		w.muster("apply", declare("ApplicationSet", webSet("prod", "syncPolicy: {preserveResourcesOnDeletion: true},")), 0)
 		w.comesTo("the workload", runs, true)
