@@ -2,6 +2,7 @@ package eks
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -84,11 +85,22 @@ func (d directory) readRancher(ctx context.Context, services provider.Services, 
 	if err != nil {
 		return err
 	}
-	clusters, err := client.List(ctx, "/v3/clusters", nil)
+	clusters, err := client.Sift(ctx, "/v3/clusters", nil, rancher.Sieve{Trim: keepClues, LargePages: true})
 	for _, registered := range clusters {
 		d.addFromRancher(registered)
 	}
 	return err
+}
+
+// keepClues leaves what addFromRancher reads.
+func keepClues(o rancher.Object) {
+	maps.DeleteFunc(o, func(field string, _ any) bool {
+		switch field {
+		case "id", "name", "state", "removed", "annotations", "caCert", "driver", "internal", "eksConfig", "amazonElasticContainerServiceConfig":
+			return false
+		}
+		return true
+	})
 }
 
 // Rancher does not know the endpoint of a cluster that was imported.

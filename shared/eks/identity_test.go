@@ -106,6 +106,7 @@ func TestARancherClusterIsKnownByItsBestClue(t *testing.T) {
 			t.Fatal(err)
 		}
 		listed := directory{byClue: map[clue][]existing{}}
+		keepClues(o)
 		listed.addFromRancher(o)
 		got := "for sure"
 		switch found, byName := listed.lookUp(target{rancherCluster, "default"}, cluster{clusterID: prod, arn: prodARN, ca: ca("AAAA", "\n")}); {

@@ -8,7 +8,10 @@ import (
 	"slices"
 )
 
-const v1PageSize = "200"
+const (
+	v1PageSize    = "200"
+	largestV3Page = "10000"
+)
 
 // List reads every page of a collection, and gives all of it or an error.
 // Rancher ignores a filter that it does not know, so matches are checked here too.
@@ -21,6 +24,9 @@ func (c *Client) Sift(ctx context.Context, path string, filter map[string]string
 	query := url.Values{}
 	for field, value := range filter {
 		query.Set(field, value)
+	}
+	if sieve.LargePages {
+		query.Set("limit", largestV3Page)
 	}
 	var objects []Object
 	listed, asked := map[string]bool{}, map[string]bool{}

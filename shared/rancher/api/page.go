@@ -27,6 +27,9 @@ type Sieve struct {
 	Wants func(Heading) bool
 	// Trim takes out of each what is not needed, before the next is read.
 	Trim func(Object)
+	// LargePages asks /v3 for its largest page, as it builds the whole list again
+	// for each. Only a list that Trim keeps small fits in one answer.
+	LargePages bool
 }
 
 // page is one answer to a list, of /v3 or of /v1.

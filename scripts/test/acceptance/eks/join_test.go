@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/scripts/internal/sandbox"
+	"github.com/muster/muster/scripts/internal/sandbox/faults"
 	"github.com/muster/muster/scripts/internal/sim/argocd"
 	"github.com/muster/muster/shared/connection"
 	"github.com/muster/muster/shared/encode"
@@ -152,6 +153,23 @@ func TestARegistrationMadeByHandIsReportedAndAdoptedOnlyWhenAsked(t *testing.T) 
 		t.Errorf("Rancher id = %s, want %s; labels = %v", id, rancherID, entry.Labels)
 	}
 	w.wantQuietSweep()
+}
+
+func TestALargeRancherIsSearchedForARegistrationInOnePage(t *testing.T) {
+	w := newWorld(t)
+	w.add("shop")
+	for i := range 1000 {
+		w.Rancher.AddCluster(fmt.Sprint("other", i))
+	}
+	w.Rancher.AddCluster("shop")
+
+	w.enroll(state.Waiting, both)
+
+	w.wantStatus(fleet, state.Waiting, `rancher/default as "shop"`)
+	lists := w.Faults.On("rancher", "GET /v3/clusters").Calls()
+	if len(lists) == 0 || slices.ContainsFunc(lists, func(c faults.Call) bool { return strings.Contains(c.URL, "marker=") }) {
+		t.Errorf("%d lists; want some, and none for a second page", len(lists))
+	}
 }
 
 func TestANameThatTwoClustersShareIsNeverEnoughToAdopt(t *testing.T) {
