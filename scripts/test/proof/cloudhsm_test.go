@@ -53,6 +53,10 @@ var hsmKeys = subject{
 func shut(t *testing.T, w world) string {
 	for r, err := range w.Store.Records(t.Context(), "cloudhsm.") {
 		if err != nil || r.Status() != state.Ready {
+			// What a refused read left unchecked waits for the next sweep. All else must recover without one.
+			if err == nil && (r.Status() == state.Unknown || r.Status() == state.Drifted && strings.Contains(r.Message(), "cannot be read")) {
+				fireSchedules(w)
+			}
 			return fmt.Sprint(err, string(encode.JSON(r)))
 		}
 		name, output := r.Address().Name(), "password"
@@ -67,6 +71,13 @@ func shut(t *testing.T, w world) string {
 		}
 	}
 	return unfinished(w)
+}
+
+func fireSchedules(w world) {
+	for _, schedule := range w.Stack().Schedules {
+		// It may be the one that is made to fail.
+		_ = w.Fire(schedule)
+	}
 }
 
 func declaring(documents ...string) phase {
@@ -109,9 +120,7 @@ func backingUp(t *testing.T, w world) {
 				return shut(t, w)
 			}
 		}
-		for _, schedule := range w.Stack().Schedules {
-			_ = w.Fire(schedule)
-		}
+		fireSchedules(w)
 		return "the newest backup has no copy"
 	})
 }
