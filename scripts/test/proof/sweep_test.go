@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/events/apiv1"
 	"github.com/muster/muster/functions"
@@ -13,8 +14,8 @@ import (
 	"github.com/muster/muster/shared/connection"
 )
 
+// It runs alone, as its last sweep has a deadline.
 func TestAFleetTooLargeForOneBatchIsJudgedAsAWhole(t *testing.T) {
-	t.Parallel()
 	const fleet = 40
 	w := sandboxtest.New(t, sandboxtest.NoSchedules)
 	w.PutSecret("muster/inputs/token", "cluster-token")
@@ -47,15 +48,18 @@ func TestAFleetTooLargeForOneBatchIsJudgedAsAWhole(t *testing.T) {
 
 	// Ten are too many, although no one batch has more than five.
 	tamper(1, 2, 3, 4, 5, 36, 37, 38, 39, 40)
+	began := time.Now()
 	if report := w.Sweep(); len(report.Held) != 10 || len(report.Started) > 0 {
 		t.Errorf("the sweep found %+v, want ten repairs held and none started", report)
 	}
 
+	// The race detector slows a sweep many times over.
+	ample := 5 + 3*int(time.Since(began).Seconds())
 	hung := w.Faults.On("secretsmanager", "GetSecretValue").Containing("argocd/sick").Where(func(c faults.Call) bool { return c.Function == "argocd-sweep" }).Always().Hold()
 	defer hung.Release()
 	w.RestartFunctions()
 	var report apiv1.SweepReport
-	if w.Invoke(functions.DriftSweep, apiv1.SweepRequest{Whole: true, Seconds: 8}, &report); report.Checked != fleet || len(report.Errors) != 1 {
+	if w.Invoke(functions.DriftSweep, apiv1.SweepRequest{Whole: true, Seconds: ample}, &report); report.Checked != fleet || len(report.Errors) != 1 {
 		t.Errorf("beside a connection that hangs, the sweep checked %d, with the errors %q", report.Checked, report.Errors)
 	}
 }
