@@ -73,13 +73,6 @@ func shut(t *testing.T, w world) string {
 	return unfinished(w)
 }
 
-func fireSchedules(w world) {
-	for _, schedule := range w.Stack().Schedules {
-		// It may be the one that is made to fail.
-		_ = w.Fire(schedule)
-	}
-}
-
 func declaring(documents ...string) phase {
 	return func(t *testing.T, w world) {
 		t.Helper()

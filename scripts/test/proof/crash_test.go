@@ -164,9 +164,7 @@ func TestDriftIsRepairedAfterAFaultAtAnyCall(t *testing.T) {
 		converge(t, w, func() string {
 			wrong := s.differs(w, first)
 			if wrong != "" {
-				for _, schedule := range w.Stack().Schedules {
-					_ = w.Fire(schedule)
-				}
+				fireSchedules(w)
 			}
 			return wrong
 		})

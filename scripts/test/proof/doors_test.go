@@ -116,6 +116,13 @@ func janitor(w world, after time.Duration) {
 	_, _ = w.Sandbox.Invoke(functions.Janitor, []byte("{}"))
 }
 
+func fireSchedules(w world) {
+	for _, schedule := range w.Stack().Schedules {
+		// It may be the one that is made to fail.
+		_ = w.Fire(schedule)
+	}
+}
+
 // converge lets minutes pass, each with the janitor's round, until nothing is wrong.
 func converge(t *testing.T, w world, wrong func() string) {
 	t.Helper()
