@@ -51,16 +51,20 @@ func (e *Engine) dispatch(ctx context.Context, via connection.Key, free []int, m
 				next = rand.IntN(len(queue))
 			}
 			free, err = e.lease(ctx, queue[next], via, free)
-			if queue = slices.Delete(queue, next, next+1); errors.Is(err, ErrConflict) {
-				raced = true
-			} else if errors.Is(err, errConfined) {
-				skipped = err
-			} else if err != nil && !errors.Is(err, state.ErrUnreadable) {
-				return err
-			} else if err == nil {
+			queue = slices.Delete(queue, next, next+1)
+			switch {
+			case err == nil:
 				if most--; most == 0 {
 					return nil
 				}
+			case errors.Is(err, ErrConflict):
+				raced = true
+			case errors.Is(err, errConfined):
+				skipped = err
+			case errors.Is(err, state.ErrUnreadable):
+				// It fails only its own address.
+			default:
+				return err
 			}
 		}
 		if len(free) == 0 {
