@@ -48,8 +48,11 @@ func (r *Roster) await(before watch) provider.Decision {
 
 // gather lets the clusters that keep arriving share one look, as their members would only queue behind those just sent.
 func (r *Roster) gather() {
+	if r.Self.Queued == nil {
+		return
+	}
 	sent := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool { return c.Move != Joins || len(c.Dependencies()) > 0 })
-	if r.Self.Queued == nil || r.Working+len(sent) <= manyWorking {
+	if r.Working+len(sent) <= manyWorking {
 		return
 	}
 	r.Memory.Watch = watch{Working: r.Working + len(r.Changes), Noun: r.Noun, Since: r.Self.Waited, Gathering: r.Self.Generation}
